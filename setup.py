@@ -1,0 +1,35 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+setup(
+    name="torch-nary",
+    version="0.1.0.dev0",
+    description="Link prediction on n-ary knowledge bases, for PyTorch Geometric",
+    long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    license="MIT",
+    python_requires=">=3.11",
+    packages=find_packages(include=["torch_nary", "torch_nary.*"]),
+    package_data={"torch_nary": ["py.typed", "datasets/*.csv"]},
+    entry_points={"console_scripts": ["torch-nary = torch_nary.cli:main"]},
+    install_requires=[
+        "torch>=2.11",
+        "torch-geometric>=2.7",
+        "numpy>=2.0",
+        "numba>=0.62",
+        # The layers import none of the rest.
+        "charset-normalizer>=3.4",
+        "pandas>=2.2",
+        "pooch>=1.8",
+        "pyarrow>=18",
+        "rich>=13.9",
+        "safetensors>=0.5",
+        "typer>=0.16",
+    ],
+    extras_require={
+        "ogb": ["ogb>=1.3.6"],
+        "scatter": ["torch-scatter"],
+        "benchmarks": ["pykeen>=1.11", "scipy"],
+    },
+)

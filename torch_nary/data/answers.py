@@ -1,0 +1,50 @@
+"""The answers that facts already give."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+import numpy as np
+
+from torch_nary.data.keys import query_keys
+from torch_nary.data.knowledge_base import KnowledgeBase
+from torch_nary.data.ragged import expand
+
+
+class KnownAnswers:
+    """For a fact with one slot opened, the entities that make it one of the indexed facts."""
+
+    def __init__(self, *parts: KnowledgeBase) -> None:
+        key = np.concatenate([_keys(kb, slice(None)) for kb in parts])
+        entity = np.concatenate([kb.entity for kb in parts])
+        # Sorting by key + entity brings repeats of one answer together.
+        order = np.argsort(pair := key + entity.view(np.uint64))
+        order = order[np.diff(pair[order], prepend=~pair[order[:1]]) != 0]
+        order = order[np.argsort(key[order], kind="stable")]
+        self._key, self._entity = key[order], entity[order]
+
+    def others(self, kb: KnowledgeBase, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Pairs of an index into ``slots`` and a known answer other than that slot's own."""
+        key = _keys(kb, slots)
+        start = np.searchsorted(self._key, key)
+        query, index = expand(start, np.searchsorted(self._key, key, side="right") - start)
+        entity = self._entity[index]
+        other = entity != kb.entity[slots][query]
+        return query[other], entity[other]
+
+
+def _keys(kb: KnowledgeBase, slots: np.ndarray | slice) -> np.ndarray:
+    return query_keys(kb.keys[kb.fact[slots]], kb.role[slots], kb.entity[slots])
+
+
+def answers_to(
+    kb: KnowledgeBase, relation: int, role: int, given: Iterable[tuple[int, int]]
+) -> np.ndarray:
+    """The entities in ``role`` of the facts of ``relation`` that have all the ``given`` slots."""
+    slots = kb.slots_of(np.flatnonzero(kb.relation == relation))
+    fact, roles, entity = kb.fact[slots], kb.role[slots], kb.entity[slots]
+    answers = roles == role
+    for (given_role, given_entity), times in Counter(given).items():
+        match = (roles == given_role) & (entity == given_entity)
+        # A slot cannot be both a given one and the answer.
+        answers &= np.bincount(fact[match], minlength=len(kb))[fact] - match >= times
+    return np.unique(entity[answers])

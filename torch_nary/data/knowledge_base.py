@@ -1,0 +1,149 @@
+"""The container of facts."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from torch_nary.data import keys
+from torch_nary.data.ragged import expand, pointers
+from torch_nary.data.vocabulary import Vocabulary
+from torch_nary.errors import InputError
+
+if TYPE_CHECKING:
+    from torch_geometric.data import HeteroData
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class KnowledgeBase:
+    """An immutable list of facts, each a relation with any number of (role, entity) slots.
+
+    Attributes:
+        vocabulary: The labels behind the ids.
+        relation: ``[F]``, each fact's relation.
+        ptr: ``[F + 1]``. Fact ``f`` has the slots ``ptr[f]:ptr[f + 1]``, at least one.
+        role: ``[S]``, each slot's role.
+        entity: ``[S]``, each slot's entity.
+        notes: What the reader decided or left out, in words.
+    """
+
+    vocabulary: Vocabulary
+    relation: np.ndarray
+    ptr: np.ndarray
+    role: np.ndarray
+    entity: np.ndarray
+    notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        for name in ("relation", "ptr", "role", "entity"):
+            array = np.array(getattr(self, name), dtype=np.int64)
+            array.flags.writeable = False
+            object.__setattr__(self, name, array)
+        ends = (len(self.ptr) - 1, self.ptr[0], self.ptr[-1], len(self.role))
+        if ends != (len(self), 0, len(self.entity), len(self.entity)) or (self.arity < 1).any():
+            raise InputError("ptr must cut the slots into one non-empty run per fact.")
+        for name, ids, bound in (
+            ("relation", self.relation, self.num_relations),
+            ("role", self.role, self.num_roles),
+            ("entity", self.entity, self.num_entities),
+        ):
+            if len(ids) and not 0 <= ids.min() <= ids.max() < bound:
+                raise InputError(f"A {name} id lies outside the vocabulary, which has {bound}.")
+
+    def __len__(self) -> int:
+        return len(self.relation)
+
+    def __repr__(self) -> str:
+        return (
+            f"KnowledgeBase(facts={len(self)}, entities={self.num_entities}, "
+            f"relations={self.num_relations}, roles={self.num_roles})"
+        )
+
+    @property
+    def num_entities(self) -> int:
+        return len(self.vocabulary.entities)
+
+    @property
+    def num_relations(self) -> int:
+        return len(self.vocabulary.relations)
+
+    @property
+    def num_roles(self) -> int:
+        return len(self.vocabulary.roles)
+
+    @cached_property
+    def arity(self) -> np.ndarray:
+        """``[F]``, each fact's number of slots."""
+        return np.diff(self.ptr)
+
+    @cached_property
+    def fact(self) -> np.ndarray:
+        """``[S]``, each slot's fact."""
+        return np.repeat(np.arange(len(self)), self.arity)
+
+    @cached_property
+    def keys(self) -> np.ndarray:
+        """``[F]``, equal for facts with the same relation and the same slots in any order."""
+        return keys.fact_keys(self.relation, self.ptr, self.role, self.entity)
+
+    def slots_of(self, facts: np.ndarray) -> np.ndarray:
+        """The slots of these facts."""
+        return expand(self.ptr[facts], self.arity[facts])[1]
+
+    def labels(self, fact: int) -> tuple[str, list[tuple[str, str]]]:
+        """One fact in words: its relation, and its (role, entity) slots."""
+        words = self.vocabulary
+        slots = self.slots_of(np.array([fact]))
+        pairs = zip(self.role[slots], self.entity[slots], strict=True)
+        relation = words.relations[self.relation[fact]]
+        return relation, [(words.roles[r].name, words.entities[e]) for r, e in pairs]
+
+    def select(self, facts: np.ndarray | slice) -> Self:
+        """The facts that an index, a mask or a slice picks, with the same vocabulary."""
+        facts = np.arange(len(self))[facts]
+        slots = self.slots_of(facts)
+        ptr = pointers(self.arity[facts])
+        return type(self)(
+            self.vocabulary, self.relation[facts], ptr, self.role[slots], self.entity[slots]
+        )
+
+    def unique(self) -> Self:
+        """The first of each set of equal facts, with a note that counts the others."""
+        ordered = np.sort(self.keys)
+        if not (repeats := np.count_nonzero(ordered[1:] == ordered[:-1])):
+            return self
+        first = np.sort(np.unique(self.keys, return_index=True)[1])
+        note = f"Merged {repeats:,} duplicate {'fact' if repeats == 1 else 'facts'}."
+        return replace(self.select(first), notes=(*self.notes, note))
+
+    def split(
+        self, valid: float = 0.1, test: float = 0.1, seed: int = 0
+    ) -> tuple[Self, Self, Self]:
+        """Train, valid and test: a random partition of the distinct facts, on one vocabulary."""
+        if min(valid, test) < 0 or not valid + test < 1:
+            raise InputError(f"valid={valid} and test={test} must be shares that leave some over.")
+        facts = self.unique()
+        held_out = [max(1, round(len(facts) * share)) if share else 0 for share in (valid, test)]
+        if sum(held_out) >= len(facts):
+            raise InputError(f"Too few facts to split into train, valid and test: {len(facts)}.")
+        order = np.random.default_rng(seed).permutation(len(facts))
+        parts = [facts.select(np.sort(part)) for part in np.split(order, np.cumsum(held_out))]
+        return parts[2], parts[0], parts[1]
+
+    def to_hetero_data(self) -> "HeteroData":
+        """The graph of entity nodes and fact nodes, with one edge each way per slot."""
+        import torch
+        from torch_geometric.data import HeteroData
+
+        data = HeteroData()
+        data["entity"].num_nodes = self.num_entities
+        data["fact"].num_nodes = len(self)
+        data["fact"].relation = torch.tensor(self.relation)
+        for kind, ends in (
+            (("entity", "fills", "fact"), (self.entity, self.fact)),
+            (("fact", "has", "entity"), (self.fact, self.entity)),
+        ):
+            data[kind].edge_index = torch.from_numpy(np.stack(ends))
+            data[kind].role = torch.tensor(self.role)
+        return data

@@ -1,0 +1,90 @@
+"""The labels behind a knowledge base's ids."""
+
+import unicodedata
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from torch_nary.errors import InputError, unknown
+
+SHARED = -1
+"""The relation of a role that every relation may use: a qualifier."""
+
+
+def clean(label: object) -> str:
+    """A label as it is stored: trimmed, and in Unicode's composed form."""
+    return unicodedata.normalize("NFC", str(label).strip())
+
+
+class Role(NamedTuple):
+    """A role's name, the relation that it belongs to, and the type of entity that fills it."""
+
+    name: str
+    relation: int
+    type: int = 0
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """Labels by id. An entity is a label of a type, so user 7 is not item 7."""
+
+    layout: str
+    relations: tuple[str, ...] = field(repr=False)
+    roles: tuple[Role, ...] = field(repr=False)
+    types: tuple[str, ...]
+    entities: tuple[str, ...] = field(repr=False)
+    entity_types: tuple[int, ...] = field(repr=False)
+
+    @cached_property
+    def role_type(self) -> np.ndarray:
+        """Each role's type."""
+        return np.array([role.type for role in self.roles], dtype=np.int64)
+
+    @cached_property
+    def candidates(self) -> list[np.ndarray]:
+        """Each type's entities, in rising order."""
+        types = np.array(self.entity_types, dtype=np.int64)
+        ends = np.bincount(types, minlength=len(self.types)).cumsum()
+        return np.split(types.argsort(kind="stable"), ends[:-1])
+
+    @cached_property
+    def entity_ids(self) -> dict[tuple[int, str], int]:
+        """The id of each (type, label)."""
+        return {key: i for i, key in enumerate(zip(self.entity_types, self.entities, strict=True))}
+
+    def roles_of(self, relation: int) -> dict[str, int]:
+        """The ids, by name, of the roles that a relation may use."""
+        owners = (SHARED, relation)
+        return {r.name: i for own in owners for i, r in enumerate(self.roles) if r.relation == own}
+
+    def relation_id(self, name: str) -> int:
+        """The id of a relation, or an error that suggests the nearest names."""
+        if (name := clean(name)) not in self.relations:
+            raise unknown("relation", name, self.relations)
+        return self.relations.index(name)
+
+    def role_id(self, relation: int, name: str) -> int:
+        """The id of one of a relation's roles, or an error that suggests the nearest names."""
+        if (name := clean(name)) not in (roles := self.roles_of(relation)):
+            raise unknown("role", name, roles)
+        return roles[name]
+
+    def entity_id(self, role: int, label: str) -> int:
+        """The id of a label in a role, or an error that suggests the nearest labels."""
+        label, kind = clean(label), self.roles[role].type
+        if (kind, label) in self.entity_ids:
+            return self.entity_ids[kind, label]
+        for other, name in enumerate(self.types):
+            if (other, label) in self.entity_ids:
+                raise InputError(
+                    f"{label!r} is known as {name!r}, "
+                    f"but the role {self.roles[role].name!r} takes {self.types[kind]!r}."
+                )
+        raise unknown(self.types[kind], label, (self.entities[i] for i in self.candidates[kind]))
+
+    def role_label(self, role: int) -> str:
+        """A name that tells this role from all others: ``relation/role``, or a qualifier's."""
+        name, relation, _ = self.roles[role]
+        return name if relation == SHARED else f"{self.relations[relation]}/{name}"

@@ -1,0 +1,6 @@
+"""Ranking held-out facts, and the metrics of those ranks."""
+
+from torch_nary.evaluate.metrics import Metrics, summarize
+from torch_nary.evaluate.ranking import rank_slots
+
+__all__ = ["Metrics", "rank_slots", "summarize"]

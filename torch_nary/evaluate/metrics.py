@@ -1,0 +1,69 @@
+"""Ranks, summed up as a whole and by group."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from torch_nary.data import SHARED, KnowledgeBase
+
+
+class Metrics(dict[str, float]):
+    """``mrr``, ``hits@1``, ``hits@3``, ``hits@10``, ``mean_rank`` and ``queries``.
+
+    Attributes:
+        protocol: How the ranks were taken, in words.
+        ranks: The rank of each slot of the evaluated facts.
+        by: The same figures per group: ``by["arity"]["3"]["mrr"]``. The groupings are ``arity``,
+            ``relation``, ``role``, ``novelty`` and, for statements, ``position``.
+    """
+
+    def __init__(self, ranks: np.ndarray, kb: KnowledgeBase, train: KnowledgeBase, protocol: str):
+        super().__init__(summarize(ranks))
+        self.protocol, self.ranks = protocol, ranks
+        words = kb.vocabulary
+        self.by = {
+            "arity": _grouped(ranks, kb.arity[kb.fact], str),
+            "relation": _grouped(ranks, kb.relation[kb.fact], words.relations.__getitem__),
+            "role": _grouped(ranks, kb.role, words.role_label),
+            "novelty": _grouped(ranks, _novelty(kb, train)[kb.fact], _NOVELTY.__getitem__),
+        }
+        if words.layout == "statements":
+            shared = np.array([role.relation == SHARED for role in words.roles], np.int64)
+            positions = ("subject/object", "qualifier")
+            self.by["position"] = _grouped(ranks, shared[kb.role], positions.__getitem__)
+
+    def to_json(self) -> dict[str, Any]:
+        """The figures, the protocol and the groups, as ``json.dumps`` takes them."""
+        return {**self, "protocol": self.protocol, "by": self.by}
+
+
+def summarize(ranks: np.ndarray) -> dict[str, float]:
+    """The usual figures of some ranks."""
+    return {
+        "mrr": float(np.mean(1 / ranks)),
+        **{f"hits@{k}": float(np.mean(ranks <= k)) for k in (1, 3, 10)},
+        "mean_rank": float(np.mean(ranks)),
+        "queries": len(ranks),
+    }
+
+
+def _grouped(
+    ranks: np.ndarray, group: np.ndarray, label: Callable[[int], str]
+) -> dict[str, dict[str, float]]:
+    order = group.argsort(kind="stable")
+    ids, starts = np.unique(group[order], return_index=True)
+    parts = np.split(ranks[order], starts[1:])
+    return {label(i): summarize(part) for i, part in zip(ids.tolist(), parts, strict=True)}
+
+
+_NOVELTY = ("held out", "unseen entity", "unseen relation or role", "trained on")
+
+
+def _novelty(kb: KnowledgeBase, train: KnowledgeBase) -> np.ndarray:
+    """Each fact's index in ``_NOVELTY``: the last entry that applies."""
+    novelty = np.zeros(len(kb), np.int64)
+    novelty[kb.fact[~np.isin(kb.entity, train.entity)]] = 1
+    novelty[kb.fact[~np.isin(kb.role, train.role)]] = 2
+    novelty[np.isin(kb.keys, train.keys)] = 3
+    return novelty

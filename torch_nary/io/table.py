@@ -1,0 +1,100 @@
+"""The ``table`` layout: a header of roles, and a fact per row."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+import pyarrow as pa
+
+from torch_nary.data import KnowledgeBase, Role, Vocabulary, clean
+from torch_nary.data.ragged import pointers
+from torch_nary.errors import InputError
+from torch_nary.io.rows import EMPTY, Rows, encode
+from torch_nary.io.types import assign_types
+from torch_nary.io.untyped import number
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Table:
+    """One relation's rows."""
+
+    relation: str
+    columns: list[str]
+    code: np.ndarray  # [rows, columns]
+    labels: np.ndarray  # [codes]
+    notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if len(self.columns) < 2:
+            raise InputError(
+                f"The table {self.relation!r} needs at least two columns, and has {self.columns}."
+            )
+        for name in self.columns:
+            if self.columns.count(name) > 1:
+                raise InputError(f"The table {self.relation!r} has two columns named {name!r}.")
+        if not self.code.any():
+            raise InputError(f"The table {self.relation!r} has a header but no rows.")
+
+    @classmethod
+    def from_rows(cls, rows: Rows, relation: str) -> Self:
+        """The header is the first row with two cells or more. What stands above is a title."""
+        filled = np.add.reduceat(rows.code != EMPTY, rows.start, dtype=np.int64)
+        top = int((filled > 1).argmax())
+        header = rows.code[rows.row == top]
+        named = np.zeros(rows.length.max(), bool)
+        named[: len(header)] = header != EMPTY
+        cells = (rows.row > top) & (rows.code != EMPTY)
+        stray = np.bincount(rows.row[cells & ~named[rows.column]], minlength=len(rows)) > 0
+        rows.refuse(stray, f"a cell stands under no name of the header, line {rows.line[top]}")
+
+        code = np.full((len(rows) - top - 1, named.sum()), EMPTY)
+        code[rows.row[cells] - top - 1, (named.cumsum() - 1)[rows.column[cells]]] = rows.code[cells]
+        note = f"Skipped the title above the header, line {rows.line[top]} of {rows.text.path}."
+        names = list(rows.labels[header[header != EMPTY]])
+        return cls(relation, names, code, rows.labels, (note,) if top else ())
+
+    @classmethod
+    def from_frame(cls, frame: "pd.DataFrame", relation: str) -> Self:
+        """A missing value is an empty cell. Whole numbers that pandas holds as floats lose ``.0``."""
+        text = frame.convert_dtypes(convert_floating=False).astype("string").fillna("")
+        code, labels = encode(pa.array(text.to_numpy().ravel(), pa.large_string()))
+        return cls(relation, [clean(name) for name in frame], code.reshape(frame.shape), labels)
+
+
+def read_tables(tables: Sequence[Table], types: Mapping[str, str]) -> KnowledgeBase:
+    """A role is a relation's column. An empty cell is an absent slot."""
+    relations = list(dict.fromkeys(table.relation for table in tables))
+    values: dict[str, dict[str, None]] = {}  # By column name, in order of appearance.
+    cells = []
+    for table in tables:
+        cells.append([number(code[code != EMPTY], table.labels) for code in table.code.T])
+        for name, (_, labels) in zip(table.columns, cells[-1], strict=True):
+            values.setdefault(name, {}).update(dict.fromkeys(labels))
+    type_of, joined = assign_types({name: set(labels) for name, labels in values.items()}, types)
+    kinds = list(dict.fromkeys(type_of.values()))
+
+    roles: dict[Role, int] = {}
+    entities: dict[tuple[int, str], int] = {}
+    parts = []
+    for table, columns in zip(tables, cells, strict=True):
+        relation, filled = relations.index(table.relation), table.code != EMPTY
+        role, entity = np.empty_like(table.code), np.empty_like(table.code)
+        for j, (name, (local, labels)) in enumerate(zip(table.columns, columns, strict=True)):
+            kind = kinds.index(type_of[name])
+            ids = [entities.setdefault((kind, label), len(entities)) for label in labels]
+            role[:, j] = roles.setdefault(Role(name, relation, kind), len(roles))
+            entity[filled[:, j], j] = np.array(ids, np.int64)[local]
+        arity = filled.sum(1)[filled.any(1)]
+        parts.append((np.full(len(arity), relation), arity, role[filled], entity[filled]))
+
+    entity_types, entity_labels = zip(*entities, strict=True)
+    words = Vocabulary(
+        "table", tuple(relations), tuple(roles), tuple(kinds), entity_labels, entity_types
+    )
+    fact_relation, arity, role, entity = map(np.concatenate, zip(*parts, strict=True))
+    notes = (*(note for table in tables for note in table.notes), *joined)
+    return KnowledgeBase(words, fact_relation, pointers(arity), role, entity, notes)

@@ -1,0 +1,29 @@
+"""What the layouts with a single type of entity share."""
+
+import numpy as np
+
+from torch_nary.data import KnowledgeBase, Role, Vocabulary
+from torch_nary.data.ragged import pointers
+from torch_nary.io.rows import Rows
+
+
+def number(code: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Ids from 0 for the codes in use, and the label of each id."""
+    used = np.bincount(code, minlength=len(labels)) > 0
+    return (used.cumsum() - 1)[code], tuple(labels[used])
+
+
+def untyped(
+    layout: str,
+    rows: Rows,
+    relation: np.ndarray,
+    relations: tuple[str, ...],
+    slot: np.ndarray,
+    role: np.ndarray,
+    roles: list[Role],
+) -> KnowledgeBase:
+    """A fact per row, whose entities are the cells that ``slot`` marks."""
+    entity, labels = number(rows.code[slot], rows.labels)
+    words = Vocabulary(layout, relations, tuple(roles), ("entity",), labels, (0,) * len(labels))
+    ptr = pointers(np.add.reduceat(slot, rows.start, dtype=np.int64))
+    return KnowledgeBase(words, relation, ptr, role, entity)

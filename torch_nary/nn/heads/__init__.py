@@ -1,0 +1,1 @@
+"""One scoring head per file."""

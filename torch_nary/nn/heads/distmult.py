@@ -1,0 +1,34 @@
+"""DistMult, for any arity."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.nn import Embedding
+
+from torch_nary.nn.heads.head import Head
+from torch_nary.nn.slots import OpenFacts
+from torch_nary.ops import Query
+
+
+class DistMult(Head):
+    r"""The product of a relation with all of its entities. Roles play no part.
+
+    .. math::
+        \sum_k r_k \prod_\rho e_{\rho, k}
+
+    Args:
+        num_relations: The number of relations.
+        dim: The entity vectors' width.
+        dropout: The share of the product's channels to drop in training.
+    """
+
+    def __init__(self, num_relations: int, dim: int, dropout: float = 0.0) -> None:
+        super().__init__()
+        self.relation = Embedding(num_relations, dim)
+        self.dropout = dropout
+        torch.nn.init.normal_(self.relation.weight, mean=1.0, std=0.1)
+
+    def query(self, x: Tensor, facts: OpenFacts) -> Query:
+        index = facts.fact[:, None].expand_as(x)
+        product = self.relation(facts.relation).scatter_reduce(0, index, x, "prod")
+        return Query.dot(F.dropout(product, self.dropout, self.training))

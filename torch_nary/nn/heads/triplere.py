@@ -1,0 +1,69 @@
+"""TripleRE: entities scaled by role, and translated by the relation."""
+
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.nn import Embedding
+
+from torch_nary.nn.heads.head import Head
+from torch_nary.nn.slots import OpenFacts
+from torch_nary.ops import Query
+
+
+class TripleRE(Head):
+    r"""The head of Yu et al. (2022), for any arity, on unit-length entities.
+
+    .. math::
+        \gamma - \Big\| \sum_\rho s_\rho \, e_\rho \circ (a \, w_\rho + u) + b \, r_m \Big\|_1
+
+    The sign :math:`s_\rho` is −1 for the ``tail_roles`` and 1 for the others, so on triples this
+    is :math:`\gamma - \|h \circ (a r_h + u) - t \circ (a r_t + u) + b r_m\|_1`. Version 1 has
+    :math:`u = 0`, and version 2 has :math:`u = 1`.
+
+    Args:
+        num_relations: The number of relations.
+        num_roles: The number of roles.
+        dim: The entity vectors' width.
+        gamma: The margin :math:`\gamma`.
+        u: The constant added to the role vectors.
+        a: The factor of the role vectors.
+        b: The factor of the translation. With 0 and ``u=0``, this is PairRE.
+        tail_roles: The roles that are subtracted. Needed unless ``u`` is 0.
+    """
+
+    def __init__(
+        self,
+        num_relations: int,
+        num_roles: int,
+        dim: int,
+        gamma: float = 6.0,
+        u: float = 0.0,
+        a: float = 1.0,
+        b: float = 1.0,
+        tail_roles: Sequence[int] = (),
+    ) -> None:
+        super().__init__()
+        if u and not len(tail_roles):
+            raise ValueError(f"With u={u}, say which roles are subtracted: give tail_roles=.")
+        self.role = Embedding(num_roles, dim)
+        self.translation = Embedding(num_relations, dim)
+        self.gamma, self.u, self.a, self.b = gamma, u, a, b
+        sign = torch.ones(num_roles, 1)
+        sign[list(tail_roles)] = -1
+        self.sign = torch.nn.Buffer(sign, persistent=False)
+        for table in (self.role, self.translation):
+            torch.nn.init.uniform_(table.weight, -(gamma + 2) / dim, (gamma + 2) / dim)
+
+    def candidates(self, x: Tensor) -> Tensor:
+        return F.normalize(x)
+
+    def query(self, x: Tensor, facts: OpenFacts) -> Query:
+        visible = facts.sum(self.candidates(x) * self._scale(facts.role))
+        shift = visible + self.b * self.translation(facts.relation)
+        margin = Query.constant(shift.new_full(facts.relation.shape, self.gamma))
+        return Query.l1(self._scale(facts.open_role), shift) + margin
+
+    def _scale(self, role: Tensor) -> Tensor:
+        return self.sign[role] * (self.a * self.role(role) + self.u)

@@ -1,0 +1,128 @@
+"""Losses: how an answer's score should stand to its rivals'."""
+
+import math
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from torch_nary.nn.heads.head import Head
+from torch_nary.nn.part import Part
+from torch_nary.nn.slots import OpenFacts
+from torch_nary.ops import Query
+
+_NEVER = -1e9  # The score of a skipped negative. Finite, so that a row of them stays a number.
+
+
+class Rivals(NamedTuple):
+    """The answers of ``B`` queries and the ``K`` negatives that they share.
+
+    Attributes:
+        answer: ``[B, dim]``, each answer's vector.
+        negative: ``[K, dim]``, the negatives' vectors.
+        skip: ``[2, P]``, the distinct (query, negative) pairs that are in fact true.
+        population: How many entities the negatives were drawn from. ``K`` if they are all.
+    """
+
+    answer: Tensor
+    negative: Tensor
+    skip: Tensor
+    population: int
+
+    def without_true(self, negative: Tensor) -> Tensor:
+        """The scores ``[B, K]``, with the skipped ones too low to count."""
+        return negative.index_put(tuple(self.skip), negative.new_tensor(_NEVER))
+
+    def mean(self, values: Tensor) -> Tensor:
+        """The row means of ``[B, K]`` values that are zero where skipped."""
+        count = values.size(1) - torch.bincount(self.skip[0], minlength=len(values))
+        return values.sum(1) / count.clamp(min=1)
+
+
+class Loss(Part):
+    """The mean of a cost per query, plus the head's penalty."""
+
+    def cost(self, positive: Tensor, negative: Tensor, rivals: Rivals) -> Tensor:
+        """Each query's cost, from its answer's score ``[B]`` and its negatives' ``[B, K]``."""
+        raise NotImplementedError
+
+    def contrast(self, query: Query, rivals: Rivals) -> Tensor:
+        """The mean cost of a batch of queries."""
+        positive, negative = query.score_each(rivals.answer), query.score_all(rivals.negative)
+        return self.cost(positive, negative, rivals).mean()
+
+    def forward(self, head: Head, x: Tensor, facts: OpenFacts, rivals: Rivals) -> Tensor:
+        """The loss of ``head`` on a batch. ``rivals`` holds vectors from ``head.candidates``."""
+        return self.contrast(head.query(x, facts), rivals) + head.penalty(x, facts)
+
+
+class SoftmaxLoss(Loss):
+    """Cross-entropy over all entities, or its estimate from a uniform sample of them.
+
+    Args:
+        smoothing: The share of the target that is spread evenly over all entities.
+        scale: The factor of the scores: an inverse temperature.
+    """
+
+    def __init__(self, smoothing: float = 0.0, scale: float = 1.0) -> None:
+        super().__init__()
+        self.smoothing, self.scale = smoothing, scale
+
+    def contrast(self, query: Query, rivals: Rivals) -> Tensor:
+        return super().contrast(self.scale * query, rivals)
+
+    def cost(self, positive: Tensor, negative: Tensor, rivals: Rivals) -> Tensor:
+        unsampled = math.log(rivals.population / negative.size(1))
+        rest = rivals.without_true(negative).logsumexp(1) + unsampled
+        target = positive.lerp(negative.mean(1), self.smoothing)
+        return torch.logaddexp(positive, rest) - target
+
+
+class MarginLoss(Loss):
+    """A hinge on each negative.
+
+    Args:
+        margin: The margin ``c``.
+        absolute: With false, the cost is ``[c − s⁺ + s⁻]₊``. With true, for scores that are
+            negated distances, it is ``−s⁺ + [c + s⁻]₊``: answers at 0, negatives beyond ``c``.
+    """
+
+    def __init__(self, margin: float = 1.0, absolute: bool = False) -> None:
+        super().__init__()
+        self.margin, self.absolute = margin, absolute
+
+    def cost(self, positive: Tensor, negative: Tensor, rivals: Rivals) -> Tensor:
+        violation = self.margin + rivals.without_true(negative)
+        if self.absolute:
+            return rivals.mean(violation.relu()) - positive
+        return rivals.mean((violation - positive[:, None]).relu())
+
+
+class BinaryCrossEntropyLoss(Loss):
+    """The mean logistic loss over an answer and its negatives."""
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def cost(self, positive: Tensor, negative: Tensor, rivals: Rivals) -> Tensor:
+        count = negative.size(1)
+        negatives = count * rivals.mean(F.softplus(rivals.without_true(negative)))
+        return (F.softplus(-positive) + negatives) / (1 + count)
+
+
+class SelfAdversarialLoss(Loss):
+    """The logistic loss, with each negative weighted by how much the model believes it.
+
+    Args:
+        alpha: The inverse temperature of the weights. With 0 they are equal.
+    """
+
+    def __init__(self, alpha: float = 1.0) -> None:
+        super().__init__()
+        self.alpha = alpha
+
+    def cost(self, positive: Tensor, negative: Tensor, rivals: Rivals) -> Tensor:
+        weight = rivals.without_true(self.alpha * negative.detach()).softmax(1)
+        negatives = (weight * F.softplus(rivals.without_true(negative))).sum(1)
+        return (F.softplus(-positive) + negatives) / 2

@@ -1,0 +1,22 @@
+"""An encoder, a head and a loss."""
+
+from torch_nary.nn.encoders import Encoder
+from torch_nary.nn.heads.head import Head
+from torch_nary.nn.losses import Loss, SoftmaxLoss
+from torch_nary.nn.part import Part
+
+
+class Model(Part):
+    """What ``fit`` trains and a ``Predictor`` saves.
+
+    Args:
+        encoder: Gives the entity vectors.
+        head: Scores facts from them.
+        loss: What training minimises. By default, softmax cross-entropy.
+    """
+
+    def __init__(self, encoder: Encoder, head: Head, loss: Loss | None = None) -> None:
+        super().__init__()
+        self.encoder, self.head = encoder, head
+        self.loss = SoftmaxLoss() if loss is None else loss
+        self.arguments["loss"] = self.loss

@@ -1,0 +1,29 @@
+"""The base of everything that a saved model is rebuilt from."""
+
+import inspect
+from typing import Any, Self
+
+from torch.nn import Module
+
+
+class Part(Module):
+    """A module that remembers its constructor's arguments, so that it can be saved unpickled.
+
+    Defaults are remembered too, so a saved model does not change when they do.
+    """
+
+    arguments: dict[str, Any]
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        self = super().__new__(cls)
+        signature = inspect.signature(cls.__init__)
+        bound = signature.bind_partial(self, *args, **kwargs)
+        bound.apply_defaults()
+        arguments = {}
+        for name, value in list(bound.arguments.items())[1:]:
+            if (kind := signature.parameters[name].kind) is inspect.Parameter.VAR_KEYWORD:
+                arguments.update(value)
+            elif kind is not inspect.Parameter.VAR_POSITIONAL:
+                arguments[name] = value
+        object.__setattr__(self, "arguments", arguments)
+        return self

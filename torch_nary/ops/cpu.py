@@ -1,0 +1,49 @@
+"""The bridge between tensors and Numba kernels."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+from torch import Tensor
+
+_DTYPES = {torch.float32: np.float32, torch.float64: np.float64}
+
+
+def compiled_for(tensor: Tensor) -> bool:
+    """Whether the kernels take this tensor. Others go through plain PyTorch."""
+    return tensor.is_cpu and tensor.dtype in _DTYPES
+
+
+def empty(like: Tensor, *shape: int) -> Tensor:
+    """An uninitialised output for a kernel.
+
+    NumPy asks Linux for huge pages and PyTorch does not. Faulting in a large result in small
+    pages takes several times longer than computing it.
+    """
+    if not compiled_for(like) or 0 in shape:
+        return like.new_empty(shape)
+    return torch.from_numpy(np.empty(shape, _DTYPES[like.dtype]))
+
+
+def threads() -> int:
+    """The number of threads that kernels use: PyTorch's, so that one setting governs both."""
+    return min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)
+
+
+def kernel(function: Callable[..., None]) -> Callable[..., None]:
+    """Compiles a threaded kernel, cached on disk, that is called with tensors.
+
+    The kernel sees each tensor as a flat array. Tensors that it writes must be contiguous.
+    """
+    compiled = numba.njit(parallel=True, cache=True, nogil=True)(function)
+
+    def launch(*args: Any) -> None:
+        count = torch.get_num_threads()
+        numba.set_num_threads(threads())
+        compiled(*(a.detach().numpy().ravel() if isinstance(a, Tensor) else a for a in args))
+        if torch.get_num_threads() != count:  # Numba's start-up resets a shared OpenMP runtime.
+            torch.set_num_threads(count)
+
+    return launch

@@ -1,0 +1,116 @@
+"""Weighted L1 distances from queries to candidates, with no ``[query, candidate, dim]`` tensor."""
+
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.checkpoint import checkpoint
+
+from torch_nary.ops import cpu
+from torch_nary.ops.simd import LANES, absolute, load, splat, store, times_sign, zero
+
+_PANEL = 4 * LANES  # Candidates that are scored together, one to a lane.
+_CANDIDATES = 128  # Candidates whose gradients stay in cache while the queries pass over them.
+_TILE = 1 << 24  # Elements that the plain PyTorch path holds at a time.
+
+
+def l1_distance(scale: Tensor, shift: Tensor, x: Tensor) -> Tensor:
+    """``out[b, c] = ‖scale[b] ∘ x[c] + shift[b]‖₁``."""
+    if cpu.compiled_for(x):
+        return _L1Distance.apply(scale.to(x.dtype), shift.to(x.dtype), x)
+
+    def tile(part: Tensor) -> Tensor:
+        return torch.addcmul(shift[:, None], scale[:, None], part).abs().sum(-1)
+
+    parts = x.split(max(1, _TILE // max(1, scale.numel())))
+    return torch.cat([checkpoint(tile, part, use_reentrant=False) for part in parts], dim=1)
+
+
+class _L1Distance(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, scale: Tensor, shift: Tensor, x: Tensor) -> Tensor:
+        ctx.save_for_backward(scale, shift, x)
+        out = cpu.empty(x, len(scale), len(x))
+        _forward(scale, shift, x, out, *out.shape, x.size(1))
+        return out
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        scale, shift, x = ctx.saved_tensors
+        grad_scale, grad_shift, grad_x = (cpu.empty(x, *t.shape).zero_() for t in (scale, shift, x))
+        _backward(grad, scale, shift, x, grad_scale, grad_shift, grad_x, *grad.shape, x.size(1))
+        return grad_scale, grad_shift, grad_x
+
+
+@cpu.kernel
+def _forward(
+    scale: np.ndarray,
+    shift: np.ndarray,
+    x: np.ndarray,
+    out: np.ndarray,
+    queries: int,
+    candidates: int,
+    dim: int,
+) -> None:
+    for index in numba.prange((candidates + _PANEL - 1) // _PANEL):
+        first = np.int64(index) * _PANEL
+        count = min(_PANEL, candidates - first)
+        panel = np.empty(dim * _PANEL, x.dtype)  # [dim, candidate]
+        for c in range(_PANEL):
+            start = (first + min(c, count - 1)) * dim
+            for k in range(dim):
+                panel[k * _PANEL + c] = x[start + k]
+        for b in range(queries):
+            d0 = d1 = d2 = d3 = zero(x)
+            for k in range(dim):
+                w, s = splat(scale, b * dim + k), splat(shift, b * dim + k)
+                d0 += absolute(w * load(panel, k * _PANEL, LANES) + s)
+                d1 += absolute(w * load(panel, k * _PANEL + LANES, LANES) + s)
+                d2 += absolute(w * load(panel, k * _PANEL + 2 * LANES, LANES) + s)
+                d3 += absolute(w * load(panel, k * _PANEL + 3 * LANES, LANES) + s)
+            at = b * candidates + first
+            store(out, at, count, d0)
+            store(out, at + LANES, count - LANES, d1)
+            store(out, at + 2 * LANES, count - 2 * LANES, d2)
+            store(out, at + 3 * LANES, count - 3 * LANES, d3)
+
+
+@cpu.kernel
+def _backward(
+    grad: np.ndarray,
+    scale: np.ndarray,
+    shift: np.ndarray,
+    x: np.ndarray,
+    grad_scale: np.ndarray,
+    grad_shift: np.ndarray,
+    grad_x: np.ndarray,
+    queries: int,
+    candidates: int,
+    dim: int,
+) -> None:
+    # Channels do not interact, so threads share them out and never write the same place.
+    for index in numba.prange((dim + LANES - 1) // LANES):
+        k = np.int64(index) * LANES
+        width = dim - k
+        panel, grad_panel = np.empty(_CANDIDATES * LANES, x.dtype), np.empty(_CANDIDATES * LANES, x.dtype)
+        for first in range(0, candidates, _CANDIDATES):
+            count = min(_CANDIDATES, candidates - first)
+            for c in range(count):
+                store(panel, c * LANES, LANES, load(x, (first + c) * dim + k, width))
+                store(grad_panel, c * LANES, LANES, zero(x))
+            for b in range(queries):
+                at = b * dim + k
+                w, s = load(scale, at, width), load(shift, at, width)
+                grad_w, grad_s = load(grad_scale, at, width), load(grad_shift, at, width)
+                for c in range(count):
+                    e = load(panel, c * LANES, LANES)
+                    g = times_sign(splat(grad, b * candidates + first + c), w * e + s)
+                    grad_w, grad_s = grad_w + g * e, grad_s + g
+                    store(grad_panel, c * LANES, LANES, load(grad_panel, c * LANES, LANES) + g * w)
+                store(grad_scale, at, width, grad_w)
+                store(grad_shift, at, width, grad_s)
+            for c in range(count):
+                store(grad_x, (first + c) * dim + k, width, load(grad_panel, c * LANES, LANES))

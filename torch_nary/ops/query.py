@@ -1,0 +1,185 @@
+"""Queries: what a head makes of a fact with one open slot, and how candidates are scored."""
+
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Self
+
+import torch
+from torch import Tensor
+from torch.linalg import vecdot
+
+from torch_nary.ops.l1 import l1_distance
+from torch_nary.ops.product import product
+
+
+@dataclass(frozen=True)
+class Term:
+    """One summand of the scores of ``B`` queries."""
+
+    def each(self, x: Tensor) -> Tensor:
+        """The scores ``[B]`` of one candidate per query."""
+        raise NotImplementedError
+
+    def all(self, x: Tensor) -> Tensor:
+        """The scores ``[B, C]`` of ``C`` candidates that the queries share."""
+        raise NotImplementedError
+
+    def times(self, factor: float) -> "Term":
+        """This term multiplied by a positive number."""
+        return _Scaled(self, factor)
+
+
+@dataclass(frozen=True)
+class _Scaled(Term):
+    term: Term
+    factor: float
+
+    def each(self, x: Tensor) -> Tensor:
+        return self.factor * self.term.each(x)
+
+    def all(self, x: Tensor) -> Tensor:
+        return self.factor * self.term.all(x)
+
+
+@dataclass(frozen=True)
+class Dot(Term):
+    """``vector · e``."""
+
+    vector: Tensor
+
+    def each(self, x: Tensor) -> Tensor:
+        return vecdot(self.vector, x)
+
+    def all(self, x: Tensor) -> Tensor:
+        return product(self.vector, x)
+
+    def times(self, factor: float) -> Term:
+        return Dot(factor * self.vector)
+
+
+@dataclass(frozen=True)
+class Constant(Term):
+    """The same for every candidate."""
+
+    value: Tensor
+
+    def each(self, x: Tensor) -> Tensor:
+        return self.value
+
+    def all(self, x: Tensor) -> Tensor:
+        return self.value[:, None].expand(-1, len(x))
+
+    def times(self, factor: float) -> Term:
+        return Constant(factor * self.value)
+
+
+@dataclass(frozen=True)
+class Square(Term):
+    """``−‖scale ∘ P(e)‖²``, where queries of one ``group`` share ``scale`` and ``normal``."""
+
+    scale: Tensor
+    normal: Tensor | None
+    group: Tensor
+
+    def each(self, x: Tensor) -> Tensor:
+        return -(self.scale * project(x, self.normal)).square().sum(-1)
+
+    def all(self, x: Tensor) -> Tensor:
+        _, run, count = self.group.unique_consecutive(return_inverse=True, return_counts=True)
+        first = count.cumsum(0) - count
+        weight = self.scale.index_select(0, first).square()
+        table = -weight @ x.square().T
+        if self.normal is not None:
+            normal = self.normal.index_select(0, first)
+            along, weighted = (torch.cat([normal, weight * normal]) @ x.T).chunk(2)
+            length = vecdot(weight, normal.square())[:, None]
+            table = table + along * (2 * weighted - length * along)
+        return table.index_select(0, run)
+
+    def times(self, factor: float) -> Term:
+        return replace(self, scale=factor**0.5 * self.scale)
+
+
+@dataclass(frozen=True)
+class L1(Term):
+    """``−‖scale ∘ e + shift‖₁``."""
+
+    scale: Tensor
+    shift: Tensor
+
+    def each(self, x: Tensor) -> Tensor:
+        return -torch.addcmul(self.shift, self.scale, x).abs().sum(-1)
+
+    def all(self, x: Tensor) -> Tensor:
+        return l1_distance(self.scale, self.shift, x).neg_()
+
+
+def project(x: Tensor, normal: Tensor | None) -> Tensor:
+    """``P(x) = x − (normal · x) normal``, row by row. With no normal, ``x``."""
+    return x if normal is None else x - vecdot(normal, x)[..., None] * normal
+
+
+class Query:
+    """A batch of ``B`` score functions of a candidate's vector ``e``. Higher is better.
+
+    Build one from :meth:`dot`, :meth:`l1`, :meth:`l2` and :meth:`constant`, as a weighted sum.
+    """
+
+    def __init__(self, *terms: Term) -> None:
+        # Dot products add up to one, so that a sum costs a single matrix product.
+        vectors = [term.vector for term in terms if isinstance(term, Dot)]
+        dot = [Dot(reduce(torch.add, vectors))] if vectors else []
+        self.terms = (*dot, *(term for term in terms if not isinstance(term, Dot)))
+
+    @classmethod
+    def dot(cls, vector: Tensor) -> Self:
+        """``vector · e``."""
+        return cls(Dot(vector))
+
+    @classmethod
+    def constant(cls, value: Tensor) -> Self:
+        """``value``, whatever the candidate."""
+        return cls(Constant(value))
+
+    @classmethod
+    def l1(cls, scale: Tensor, shift: Tensor) -> Self:
+        """``−‖scale ∘ e + shift‖₁``."""
+        return cls(L1(scale.expand_as(shift), shift))
+
+    @classmethod
+    def l2(
+        cls,
+        scale: Tensor,
+        shift: Tensor,
+        normal: Tensor | None = None,
+        group: Tensor | None = None,
+    ) -> Self:
+        """``−‖scale ∘ P(e) + shift‖²``, where ``P`` projects along ``normal``, if there is one.
+
+        Queries with the same ``group`` id must have the same ``scale`` and ``normal``. They then
+        share the square of the candidate, and the rest costs what a dot product does.
+        """
+        if group is None:
+            group = torch.arange(len(shift), device=shift.device)
+        return cls(
+            Dot(-2 * project(scale * shift, normal)),
+            Square(scale.expand_as(shift), normal, group),
+            Constant(-shift.square().sum(-1)),
+        )
+
+    def __add__(self, other: "Query") -> "Query":
+        return Query(*self.terms, *other.terms)
+
+    def __rmul__(self, factor: float) -> "Query":
+        if factor < 0:
+            raise ValueError(f"A query's weight cannot be negative, but it is {factor}.")
+        return self if factor == 1 else Query(*(term.times(factor) for term in self.terms))
+
+    def score_each(self, x: Tensor) -> Tensor:
+        """The scores ``[B]`` of one candidate per query, given as ``[B, dim]``."""
+        return reduce(torch.add, (term.each(x) for term in self.terms))
+
+    def score_all(self, x: Tensor) -> Tensor:
+        """The scores ``[B, C]`` of the candidates ``[C, dim]``: all entities, or a sample."""
+        first, *rest = sorted(self.terms, key=lambda term: isinstance(term, Constant))
+        return reduce(Tensor.add_, (term.all(x) for term in rest), first.all(x).contiguous())

@@ -1,0 +1,146 @@
+"""A short vector type for Numba kernels.
+
+A kernel that holds a tile of results in registers runs several times faster than what the loop
+vectoriser makes of plain loops, and adds up each result in one fixed order, so equal inputs tie
+exactly. LLVM lowers these vectors to whatever the processor has.
+
+Numba's cache does not notice edits here: delete ``__pycache__`` after making one.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import binding, ir
+from numba import types
+from numba.core.cgutils import get_or_insert_function
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 16 if "+avx512f" in binding.get_host_cpu_features().flatten() else 8
+
+
+class Vector(types.Type):
+    """``LANES`` floats. Vectors support ``+`` and ``*``."""
+
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"Vector({dtype})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        element = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(element, LANES))
+
+
+def _call(builder: Any, name: str, vector: Any, result: Any, *args: Any) -> Any:
+    """Calls the LLVM intrinsic ``name``, where ``{}`` stands for the vector's type."""
+    name = name.format(f"v{LANES}{vector.element.intrinsic_name}")
+    signature = ir.FunctionType(result, [arg.type for arg in args])
+    return builder.call(get_or_insert_function(builder.module, signature, name), args)
+
+
+def _broadcast(builder: Any, scalar: Any) -> Any:
+    blank = ir.Constant(ir.VectorType(scalar.type, LANES), ir.Undefined)
+    first = builder.insert_element(blank, scalar, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, blank, ir.VectorType(ir.IntType(32), LANES)(None))
+
+
+def _window(context: Any, builder: Any, array: Any, args: Any) -> tuple[Any, Any, Any]:
+    """The address, alignment and lane mask of ``array[start : start + count]``."""
+    value, start, count = args[:3]
+    data = context.make_array(array)(context, builder, value).data
+    int32 = ir.IntType(32)
+    full = builder.icmp_signed(">", count, count.type(LANES))
+    count = builder.trunc(builder.select(full, count.type(LANES), count), int32)
+    lanes = ir.VectorType(int32, LANES)(list(range(LANES)))
+    mask = builder.icmp_signed("<", lanes, _broadcast(builder, count))
+    pointer = context.get_value_type(Vector(array.dtype)).as_pointer()
+    return builder.bitcast(builder.gep(data, [start]), pointer), int32(4), mask
+
+
+@intrinsic
+def load(_: Any, array: Any, start: Any, count: Any) -> Any:
+    """Up to ``count`` elements from ``start`` on; the other lanes are zero."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = context.get_value_type(signature.return_type)
+        window = _window(context, builder, array, args)
+        return _call(builder, "llvm.masked.load.{}.p0", vector, vector, *window, vector(None))
+
+    return Vector(array.dtype)(array, types.int64, types.int64), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, start: Any, count: Any, value: Any) -> Any:
+    """Writes up to ``count`` lanes of ``value`` from ``start`` on."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        window = _window(context, builder, array, args)
+        _call(builder, "llvm.masked.store.{}.p0", args[3].type, ir.VoidType(), args[3], *window)
+        return context.get_dummy_value()
+
+    return types.none(array, types.int64, types.int64, value), emit
+
+
+@intrinsic
+def splat(_: Any, array: Any, index: Any) -> Any:
+    """``array[index]`` in every lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data = context.make_array(array)(context, builder, args[0]).data
+        return _broadcast(builder, builder.load(builder.gep(data, [args[1]])))
+
+    return Vector(array.dtype)(array, types.int64), emit
+
+
+@intrinsic
+def zero(_: Any, array: Any) -> Any:
+    """Zeros of the array's type."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return context.get_value_type(signature.return_type)(None)
+
+    return Vector(array.dtype)(array), emit
+
+
+@intrinsic
+def absolute(_: Any, x: Any) -> Any:
+    """``|x|``."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _call(builder, "llvm.fabs.{}", args[0].type, args[0].type, args[0])
+
+    return x(x), emit
+
+
+@intrinsic
+def times_sign(_: Any, x: Any, sign: Any) -> Any:
+    """``x * sign(sign)``, where the sign of zero is zero."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        value, by = args
+        zeros = value.type(None)
+        negated = builder.select(builder.fcmp_ordered("<", by, zeros), builder.fneg(value), zeros)
+        return builder.select(builder.fcmp_ordered(">", by, zeros), value, negated)
+
+    return x(x, sign), emit
+
+
+def _define(symbol: Callable[[Any, Any], Any], instruction: str) -> None:
+    @intrinsic
+    def apply(_: Any, a: Any, b: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return getattr(builder, instruction)(*args, flags=["contract"])  # Allows an FMA.
+
+        return a(a, b), emit
+
+    @overload(symbol, strict=False)
+    def choose(a: Any, b: Any) -> Any:
+        return (lambda a, b: apply(a, b)) if isinstance(a, Vector) and a == b else None
+
+
+_define(operator.add, "fadd")
+_define(operator.iadd, "fadd")
+_define(operator.mul, "fmul")

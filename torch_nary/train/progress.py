@@ -1,0 +1,36 @@
+"""What training shows while it runs, on standard error."""
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
+
+
+class ProgressBar(Progress):
+    """A bar with the time left. Where no terminal can redraw it, it prints a line per report."""
+
+    def __init__(self, enabled: bool) -> None:
+        super().__init__(
+            TextColumn("{task.description}"),
+            BarColumn(),
+            TimeElapsedColumn(),
+            TextColumn("gone,"),
+            TimeRemainingColumn(),
+            TextColumn("left"),
+            console=Console(stderr=True, quiet=not enabled),
+            disable=not enabled,
+            transient=True,
+            refresh_per_second=2,
+        )
+        self._task = self.add_task("training", total=1)
+
+    def show(self, done: float) -> None:
+        """Moves the bar to this share of the run."""
+        self.update(self._task, completed=done)
+
+    def report(self, record: dict[str, float]) -> None:
+        """Shows an epoch's figures."""
+        text = f"epoch {record['epoch']}, loss {record['loss']:.3f}"
+        if "valid_mrr" in record:
+            text += f", valid MRR {record['valid_mrr']:.3f}"
+        self.update(self._task, description=text)
+        if not (self.console.is_terminal or self.console.is_jupyter):
+            self.console.out(f"{text}, {self.tasks[0].time_remaining or 0:.0f} s left")

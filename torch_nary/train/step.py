@@ -1,0 +1,52 @@
+"""The gradient of one share of the training facts."""
+
+import numpy as np
+import torch
+
+from torch_nary.data import KnowledgeBase
+from torch_nary.loader import NegativeSampler, QueryLoader
+from torch_nary.nn import Model, Rivals
+from torch_nary.ops import cpu
+from torch_nary.train.settings import Settings
+
+
+class Step:
+    """Supervises every slot of some facts, with those facts hidden from the encoder's graph."""
+
+    def __init__(
+        self, model: Model, kb: KnowledgeBase, settings: Settings, rng: np.random.Generator
+    ) -> None:
+        self._model, self._kb, self._settings = model, kb, settings
+        self._device = next(model.parameters()).device
+        self.graph = kb.to_hetero_data().to(self._device) if model.encoder.uses_graph else None
+        self._loader = QueryLoader(kb, self._device)
+        self._sampler = NegativeSampler(kb, settings.negatives, settings.filter_negatives, rng)
+
+    def __call__(self, facts: np.ndarray) -> float:
+        """Adds the gradient of the mean loss of ``facts`` to the model's, and returns that loss."""
+        head, settings = self._model.head, self._settings
+        x = self._model.encoder(self.graph, torch.from_numpy(facts).to(self._device))
+        grad = cpu.empty(x, *x.shape).zero_()
+        slots = self._kb.slots_of(facts)
+        total = x.new_zeros(())
+        # Each batch goes backward at once, as far as the entity vectors, and frees its scores.
+        # The encoder then goes backward once for all of them.
+        for batch in self._loader.batches(slots, settings.negatives):
+            if settings.slot_dropout:
+                batch = batch.keep(torch.rand_like(batch.entity, dtype=x.dtype) >= settings.slot_dropout)
+            sample = self._sampler(batch)
+            ids = (batch.entity, batch.answer, sample.entity)
+            visible, answer, negative = rows = [x.detach()[i].requires_grad_() for i in ids]
+            rivals = Rivals(
+                head.candidates(answer), head.candidates(negative), sample.skip, sample.population
+            )
+            loss = self._model.loss(head, visible, batch.facts, rivals)
+            loss = loss * (len(batch.slots) / len(slots))
+            loss.backward()
+            total += loss.detach()
+            for index, leaf in zip(ids, rows, strict=True):
+                if leaf.grad is not None:
+                    grad.index_add_(0, index, leaf.grad)
+        if x.requires_grad:
+            x.backward(grad)
+        return total.item()
