@@ -10,7 +10,7 @@ from torch import Tensor
 from torch_nary.nn.heads.head import Head
 from torch_nary.nn.part import Part
 from torch_nary.nn.slots import OpenFacts
-from torch_nary.ops import Query
+from torch_nary.ops import Query, logsumexp_and_mean
 
 _NEVER = -1e9  # The score of a skipped negative. Finite, so that a row of them stays a number.
 
@@ -73,10 +73,9 @@ class SoftmaxLoss(Loss):
         return super().contrast(self.scale * query, rivals)
 
     def cost(self, positive: Tensor, negative: Tensor, rivals: Rivals) -> Tensor:
+        rest, mean = logsumexp_and_mean(negative, rivals.skip)
         unsampled = math.log(rivals.population / negative.size(1))
-        rest = rivals.without_true(negative).logsumexp(1) + unsampled
-        target = positive.lerp(negative.mean(1), self.smoothing)
-        return torch.logaddexp(positive, rest) - target
+        return torch.logaddexp(positive, rest + unsampled) - positive.lerp(mean, self.smoothing)
 
 
 class MarginLoss(Loss):

@@ -1,5 +1,6 @@
 """The bridge between tensors and Numba kernels."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -24,7 +25,10 @@ def empty(like: Tensor, *shape: int) -> Tensor:
     """
     if not compiled_for(like) or 0 in shape:
         return like.new_empty(shape)
-    return torch.from_numpy(np.empty(shape, _DTYPES[like.dtype]))
+    size = math.prod(shape)
+    space = np.empty(size + 16, _DTYPES[like.dtype])
+    start = -space.ctypes.data % 64 // space.itemsize  # On a cache line, as PyTorch's are.
+    return torch.from_numpy(space[start : start + size].reshape(shape))
 
 
 def threads() -> int:

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
 from torch_nary.ops import cpu
-from torch_nary.ops.simd import LANES, absolute, load, splat, store, times_sign, zero
+from torch_nary.ops.simd import LANES, absolute, aligned, load, splat, store, times_sign, zero
 
 _PANEL = 4 * LANES  # Candidates that are scored together, one to a lane.
 _CANDIDATES = 128  # Candidates whose gradients stay in cache while the queries pass over them.
@@ -58,24 +58,36 @@ def _forward(
     for index in numba.prange((candidates + _PANEL - 1) // _PANEL):
         first = np.int64(index) * _PANEL
         count = min(_PANEL, candidates - first)
-        panel = np.empty(dim * _PANEL, x.dtype)  # [dim, candidate]
+        panel = aligned(dim * _PANEL, x)  # [dim, candidate]
         for c in range(_PANEL):
             start = (first + min(c, count - 1)) * dim
             for k in range(dim):
                 panel[k * _PANEL + c] = x[start + k]
-        for b in range(queries):
-            d0 = d1 = d2 = d3 = zero(x)
+        for b in range(0, queries, 2):
+            c = min(b + 1, queries - 1)
+            to_b = to_c = (zero(x), zero(x), zero(x), zero(x))
             for k in range(dim):
-                w, s = splat(scale, b * dim + k), splat(shift, b * dim + k)
-                d0 += absolute(w * load(panel, k * _PANEL, LANES) + s)
-                d1 += absolute(w * load(panel, k * _PANEL + LANES, LANES) + s)
-                d2 += absolute(w * load(panel, k * _PANEL + 2 * LANES, LANES) + s)
-                d3 += absolute(w * load(panel, k * _PANEL + 3 * LANES, LANES) + s)
-            at = b * candidates + first
-            store(out, at, count, d0)
-            store(out, at + LANES, count - LANES, d1)
-            store(out, at + 2 * LANES, count - 2 * LANES, d2)
-            store(out, at + 3 * LANES, count - 3 * LANES, d3)
+                e = (
+                    load(panel, k * _PANEL, LANES),
+                    load(panel, k * _PANEL + LANES, LANES),
+                    load(panel, k * _PANEL + 2 * LANES, LANES),
+                    load(panel, k * _PANEL + 3 * LANES, LANES),
+                )
+                to_b = _add_channel(to_b, e, splat(scale, b * dim + k), splat(shift, b * dim + k))
+                to_c = _add_channel(to_c, e, splat(scale, c * dim + k), splat(shift, c * dim + k))
+            for i in range(4):
+                store(out, b * candidates + first + i * LANES, count - i * LANES, to_b[i])
+                store(out, c * candidates + first + i * LANES, count - i * LANES, to_c[i])
+
+
+@numba.njit(inline="always")
+def _add_channel(total: Any, e: Any, w: Any, s: Any) -> Any:
+    return (
+        total[0] + absolute(w * e[0] + s),
+        total[1] + absolute(w * e[1] + s),
+        total[2] + absolute(w * e[2] + s),
+        total[3] + absolute(w * e[3] + s),
+    )
 
 
 @cpu.kernel
@@ -95,7 +107,7 @@ def _backward(
     for index in numba.prange((dim + LANES - 1) // LANES):
         k = np.int64(index) * LANES
         width = dim - k
-        panel, grad_panel = np.empty(_CANDIDATES * LANES, x.dtype), np.empty(_CANDIDATES * LANES, x.dtype)
+        panel, grad_panel = aligned(_CANDIDATES * LANES, x), aligned(_CANDIDATES * LANES, x)
         for first in range(0, candidates, _CANDIDATES):
             count = min(_CANDIDATES, candidates - first)
             for c in range(count):

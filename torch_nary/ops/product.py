@@ -18,5 +18,5 @@ def product(a: Tensor, b: Tensor) -> Tensor:
     large = a.numel() * len(b) >= 1 << 25
     if not (large and a.is_cpu and len(a) % ROWS == 0 and torch.backends.mkldnn.is_available()):
         return a @ b.T
-    image = a.reshape(1, len(a), 1, -1).permute(0, 3, 1, 2)  # Channels last: no copy.
+    image = a.reshape(1, len(a) // 16, 16, -1).permute(0, 3, 1, 2)  # Channels last: no copy.
     return F.conv2d(image, b[:, :, None, None]).permute(0, 2, 3, 1).reshape(len(a), len(b))

@@ -126,10 +126,12 @@ class Query:
     """
 
     def __init__(self, *terms: Term) -> None:
-        # Dot products add up to one, so that a sum costs a single matrix product.
+        # Like terms add up, so that a sum costs a single matrix product.
         vectors = [term.vector for term in terms if isinstance(term, Dot)]
-        dot = [Dot(reduce(torch.add, vectors))] if vectors else []
-        self.terms = (*dot, *(term for term in terms if not isinstance(term, Dot)))
+        values = [term.value for term in terms if isinstance(term, Constant)]
+        self.terms = [term for term in terms if not isinstance(term, Dot | Constant)]
+        self.terms += [Dot(reduce(torch.add, vectors))] if vectors else []
+        self.terms += [Constant(reduce(torch.add, values))] if values else []
 
     @classmethod
     def dot(cls, vector: Tensor) -> Self:
@@ -181,5 +183,5 @@ class Query:
 
     def score_all(self, x: Tensor) -> Tensor:
         """The scores ``[B, C]`` of the candidates ``[C, dim]``: all entities, or a sample."""
-        first, *rest = sorted(self.terms, key=lambda term: isinstance(term, Constant))
+        first, *rest = self.terms
         return reduce(Tensor.add_, (term.all(x) for term in rest), first.all(x).contiguous())

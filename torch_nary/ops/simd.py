@@ -11,6 +11,8 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numba
+import numpy as np
 from llvmlite import binding, ir
 from numba import types
 from numba.core.cgutils import get_or_insert_function
@@ -126,6 +128,13 @@ def times_sign(_: Any, x: Any, sign: Any) -> Any:
         return builder.select(builder.fcmp_ordered(">", by, zeros), value, negated)
 
     return x(x, sign), emit
+
+
+@numba.njit(cache=True)
+def aligned(size: int, like: np.ndarray) -> np.ndarray:
+    """Scratch space that starts on a cache line: a vector that straddles two costs double."""
+    space = np.empty(size + 16, like.dtype)
+    return space[-np.int64(space.ctypes.data) % 64 // space.itemsize :][:size]
 
 
 def _define(symbol: Callable[[Any, Any], Any], instruction: str) -> None:

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 from torch.linalg import vecdot
 from torch.nn import Embedding
@@ -12,7 +11,7 @@ from torch_nary.nn.heads.head import Head
 from torch_nary.nn.heads.m_transh import MTransH
 from torch_nary.nn.role_conv import RoleConv
 from torch_nary.nn.slots import OpenFacts
-from torch_nary.ops import Query
+from torch_nary.ops import Query, dropout
 
 
 class Correlations(NamedTuple):
@@ -73,10 +72,10 @@ class CoRelatE(Head):
 
     def fact_vectors(self, x: Tensor, facts: OpenFacts) -> Tensor:
         """:math:`u`, of shape ``[B, dim]``."""
-        x = F.dropout(self.candidates(x) * x.size(1) ** 0.5, self.dropout, self.training)
+        x = dropout(self.candidates(x) * x.size(1) ** 0.5, self.dropout, self.training)
         edge_index = torch.stack([torch.arange(len(x), device=x.device), facts.fact])
         fact = self.conv((x, None), edge_index, facts.role, size=(len(x), len(facts.relation)))
-        return F.dropout(ACT(fact + self.blank(facts.open_role)), self.dropout, self.training)
+        return dropout(ACT(fact + self.blank(facts.open_role)), self.dropout, self.training)
 
     def correlations(self, x: Tensor, facts: OpenFacts) -> Correlations:
         """Equations 8, 14 and 16."""

@@ -1,13 +1,12 @@
 """DistMult, for any arity."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 from torch.nn import Embedding
 
 from torch_nary.nn.heads.head import Head
 from torch_nary.nn.slots import OpenFacts
-from torch_nary.ops import Query
+from torch_nary.ops import Query, dropout
 
 
 class DistMult(Head):
@@ -31,4 +30,4 @@ class DistMult(Head):
     def query(self, x: Tensor, facts: OpenFacts) -> Query:
         index = facts.fact[:, None].expand_as(x)
         product = self.relation(facts.relation).scatter_reduce(0, index, x, "prod")
-        return Query.dot(F.dropout(product, self.dropout, self.training))
+        return Query.dot(dropout(product, self.dropout, self.training))

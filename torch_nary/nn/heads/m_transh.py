@@ -8,6 +8,7 @@ from torch.nn import Embedding
 
 from torch_nary.nn.heads.head import Head
 from torch_nary.nn.slots import OpenFacts
+from torch_nary.ops import dropout
 from torch_nary.ops.query import Query, project
 
 
@@ -51,7 +52,7 @@ class MTransH(Head):
 
     def query(self, x: Tensor, facts: OpenFacts) -> Query:
         normal, offset = self._hyperplane(facts.relation)
-        x = F.dropout(self.candidates(x), self.dropout, self.training)
+        x = dropout(self.candidates(x), self.dropout, self.training)
         visible = facts.sum(self.weight(facts.role) * project(x, normal.index_select(0, facts.fact)))
         group = self._pair(facts.relation, facts.open_role)
         return Query.l2(self.weight(facts.open_role), visible + offset, normal, group)
