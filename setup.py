@@ -11,7 +11,7 @@ setup(
     license="MIT",
     python_requires=">=3.11",
     packages=find_packages(include=["torch_nary", "torch_nary.*"]),
-    package_data={"torch_nary": ["py.typed", "datasets/*.csv"]},
+    package_data={"torch_nary": ["py.typed", "datasets/*.csv", "datasets/*.txt"]},
     entry_points={"console_scripts": ["torch-nary = torch_nary.cli:main"]},
     install_requires=[
         "torch>=2.11",

@@ -3,10 +3,11 @@
 from torch_nary.data.align import align, share_vocabulary
 from torch_nary.data.answers import KnownAnswers, answers_to
 from torch_nary.data.knowledge_base import KnowledgeBase
-from torch_nary.data.vocabulary import SHARED, Role, Vocabulary, clean
+from torch_nary.data.vocabulary import SHARED, SPLITS, Role, Vocabulary, clean
 
 __all__ = [
     "SHARED",
+    "SPLITS",
     "KnowledgeBase",
     "KnownAnswers",
     "Role",

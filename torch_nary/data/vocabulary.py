@@ -9,6 +9,8 @@ import numpy as np
 
 from torch_nary.errors import InputError, unknown
 
+SPLITS = ("train", "valid", "test")
+
 SHARED = -1
 """The relation of a role that every relation may use: a qualifier."""
 

@@ -1,6 +1,7 @@
 """Ranking held-out facts, and the metrics of those ranks."""
 
+from torch_nary.evaluate.calibration import fit_scale
 from torch_nary.evaluate.metrics import Metrics, summarize
 from torch_nary.evaluate.ranking import rank_slots
 
-__all__ = ["Metrics", "rank_slots", "summarize"]
+__all__ = ["Metrics", "fit_scale", "rank_slots", "summarize"]

@@ -1,5 +1,8 @@
 """The rank of each slot's entity among the candidates for its role."""
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -10,7 +13,38 @@ from torch_nary.nn import Head
 from torch_nary.ops import rank
 
 
+class Scored(NamedTuple):
+    """A batch of open ``slots``: their scores, their answers' columns, and other true answers."""
+
+    slots: np.ndarray
+    scores: Tensor
+    answer: Tensor
+    skip: Tensor
+
+
 @torch.no_grad()
+def score_slots(
+    head: Head, x: Tensor, kb: KnowledgeBase, known: KnownAnswers | None, slots: np.ndarray
+) -> Iterator[Scored]:
+    """Opens each of ``slots``, and scores all entities of its role's type."""
+    candidates = kb.vocabulary.candidates
+    column = np.empty(kb.num_entities, np.int64)
+    for entities in candidates:
+        column[entities] = np.arange(len(entities))
+
+    def tensor(array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(x.device)
+
+    vectors = [head.candidates(x.index_select(0, tensor(entities))) for entities in candidates]
+    for batch in QueryLoader(kb, x.device).batches(slots):
+        query = head.query(x.index_select(0, batch.entity), batch.facts)
+        row, true = known.others(kb, batch.slots) if known else np.empty((2, 0), np.int64)
+        answer, skip = column[kb.entity[batch.slots]], np.stack([row, column[true]])
+        yield Scored(
+            batch.slots, query.score_all(vectors[batch.type]), tensor(answer), tensor(skip)
+        )
+
+
 def rank_slots(
     head: Head,
     x: Tensor,
@@ -27,26 +61,15 @@ def rank_slots(
         known: The true answers that do not compete, or ``None`` for raw ranks.
         scorable: A mask of the facts that the head can score. In others, all candidates tie.
     """
-    candidates = kb.vocabulary.candidates
-    column = np.empty(kb.num_entities, np.int64)
-    for entities in candidates:
-        column[entities] = np.arange(len(entities))
-
-    def tensor(array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(x.device)
-
-    vectors = [head.candidates(x.index_select(0, tensor(entities))) for entities in candidates]
     ranks = np.empty(len(kb.entity))
     can_score = np.ones(len(ranks), bool) if scorable is None else scorable[kb.fact]
-    loader = QueryLoader(kb, x.device)
-    for scored in (True, False):
-        for batch in loader.batches(np.flatnonzero(can_score == scored)):
-            if scored:
-                query = head.query(x.index_select(0, batch.entity), batch.facts)
-                scores = query.score_all(vectors[batch.type])
-            else:
-                scores = x.new_zeros(len(batch.slots), len(vectors[batch.type]))
-            row, true = known.others(kb, batch.slots) if known else np.empty((2, 0), np.int64)
-            indices = (column[kb.entity[batch.slots]], row, column[true])
-            ranks[batch.slots] = rank(scores, *map(tensor, indices)).numpy()
+    for batch in score_slots(head, x, kb, known, np.flatnonzero(can_score)):
+        ranks[batch.slots] = rank(batch.scores, batch.answer, batch.skip).numpy()
+        del batch  # Frees the scores, so that the next ones take their place in the cache.
+
+    tied, words = np.flatnonzero(~can_score), kb.vocabulary
+    count = np.array([len(c) for c in words.candidates])[words.role_type[kb.role[tied]]]
+    if known:
+        count -= np.bincount(known.others(kb, tied)[0], minlength=len(tied))
+    ranks[tied] = (count + 1) / 2
     return ranks

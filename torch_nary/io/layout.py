@@ -33,7 +33,9 @@ def _has_header(rows: Rows) -> bool:
     if count[rows.code[rows.row == top]].any() or rows.length.max() > rows.length[top]:
         return False
     column = rows.column[below]
-    return bool((np.bincount(column, count[rows.code[below]] > 1) > 0.9 * np.bincount(column)).any())
+    return bool(
+        (np.bincount(column, count[rows.code[below]] > 1) > 0.9 * np.bincount(column)).any()
+    )
 
 
 def _holds_relations(rows: Rows, cells: np.ndarray) -> bool:

@@ -11,6 +11,7 @@ from torch_nary.data import KnowledgeBase
 from torch_nary.nn import Facts, OpenFacts
 from torch_nary.ops.product import ROWS
 
+_QUERIES = 1024
 _SCORES = 7 << 20  # Scores per batch: under 32 MB, the largest block that glibc recycles.
 
 
@@ -56,7 +57,7 @@ class QueryLoader:
         kinds, starts = np.unique(kind[order], return_index=True)
         for kind, group in zip(kinds.tolist(), np.split(slots[order], starts[1:]), strict=False):
             width = min(len(kb.vocabulary.candidates[kind]), negatives or kb.num_entities)
-            height = min(max(_SCORES // width, 16), MAXROWS)
+            height = min(max(_SCORES // width, 16), _QUERIES)
             height -= height % ROWS if height > ROWS else 0
             for start in range(0, len(group), height):
                 yield self._batch(group[start : start + height], kind)
@@ -65,6 +66,3 @@ class QueryLoader:
         index = torch.from_numpy(slots).to(self._entity.device)
         facts, visible = self._facts.open(index)
         return Batch(slots, kind, facts, self._entity[visible], self._entity[index])
-
-
-MAXROWS = 1024

@@ -8,4 +8,13 @@ from torch_nary.ops.rank import rank
 from torch_nary.ops.role_matmul import role_degree, role_matmul
 from torch_nary.ops.softmax import logsumexp_and_mean
 
-__all__ = ["Query", "dropout", "l1_distance", "logsumexp_and_mean", "product", "rank", "role_degree", "role_matmul"]
+__all__ = [
+    "Query",
+    "dropout",
+    "l1_distance",
+    "logsumexp_and_mean",
+    "product",
+    "rank",
+    "role_degree",
+    "role_matmul",
+]

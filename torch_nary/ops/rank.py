@@ -9,10 +9,10 @@ from torch_nary.errors import DivergenceError
 from torch_nary.ops import cpu
 
 
-def rank(scores: Tensor, answer: Tensor, skip_row: Tensor, skip_col: Tensor) -> Tensor:
+def rank(scores: Tensor, answer: Tensor, skip: Tensor) -> Tensor:
     """The rank of ``scores[b, answer[b]]`` in row ``b``, from 1. Ties take their mean rank.
 
-    The entries ``(skip_row, skip_col)``, which are distinct and not answers, do not compete.
+    The entries ``skip`` (``[2, P]``), which are distinct and not answers, do not compete.
     """
     own = scores.gather(1, answer[:, None])[:, 0]
     if cpu.compiled_for(scores):
@@ -22,7 +22,8 @@ def rank(scores: Tensor, answer: Tensor, skip_row: Tensor, skip_col: Tensor) -> 
         twice = _ahead(scores, own[:, None]).sum(1).where(~scores.isnan().any(1), -1)
     if (twice < 0).any():
         raise DivergenceError("The model gave a score that is NaN, so nothing can be ranked.")
-    twice.index_add_(0, skip_row, _ahead(scores[skip_row, skip_col], own[skip_row]), alpha=-1)
+    row, column = skip
+    twice.index_add_(0, row, _ahead(scores[row, column], own[row]), alpha=-1)
     return (twice.cpu() + 1).double() / 2
 
 

@@ -38,7 +38,15 @@ class Settings:
     time_budget: float | None = None
 
     def __post_init__(self) -> None:
-        for name in ("epochs", "lr", "batch_size", "passes", "negatives", "patience", "time_budget"):
+        for name in (
+            "epochs",
+            "lr",
+            "batch_size",
+            "passes",
+            "negatives",
+            "patience",
+            "time_budget",
+        ):
             if (value := getattr(self, name)) is not None and not value > 0:
                 raise InputError(f"{name} must be above 0, not {value}.")
         if not 0 <= self.slot_dropout < 1:

@@ -33,10 +33,14 @@ class Step:
         # The encoder then goes backward once for all of them.
         for batch in self._loader.batches(slots, settings.negatives):
             if settings.slot_dropout:
-                batch = batch.keep(torch.rand_like(batch.entity, dtype=x.dtype) >= settings.slot_dropout)
+                batch = batch.keep(
+                    torch.rand_like(batch.entity, dtype=x.dtype) >= settings.slot_dropout
+                )
             sample = self._sampler(batch)
             ids = (batch.entity, batch.answer, sample.entity)
-            visible, answer, negative = rows = [x.detach().index_select(0, i).requires_grad_() for i in ids]
+            visible, answer, negative = rows = [
+                x.detach().index_select(0, i).requires_grad_() for i in ids
+            ]
             rivals = Rivals(
                 head.candidates(answer), head.candidates(negative), sample.skip, sample.population
             )

@@ -51,7 +51,9 @@ def train(
             for facts in np.array_split(rng.permutation(len(kb)), steps):
                 middle = max(done, (epoch * steps + len(losses) + 0.5) / (settings.epochs * steps))
                 for group in optimizer.param_groups:
-                    group["lr"] = settings.lr * min(middle / _WARM_UP, (1 - middle) / (1 - _WARM_UP))
+                    group["lr"] = settings.lr * min(
+                        middle / _WARM_UP, (1 - middle) / (1 - _WARM_UP)
+                    )
                 optimizer.zero_grad()
                 losses.append(step(facts))
                 if not math.isfinite(losses[-1]):

@@ -75,7 +75,7 @@ class CoRelatE(Head):
         x = dropout(self.candidates(x) * x.size(1) ** 0.5, self.dropout, self.training)
         edge_index = torch.stack([torch.arange(len(x), device=x.device), facts.fact])
         fact = self.conv((x, None), edge_index, facts.role, size=(len(x), len(facts.relation)))
-        return dropout(ACT(fact + self.blank(facts.open_role)), self.dropout, self.training)
+        return dropout((fact + self.blank(facts.open_role)).relu(), self.dropout, self.training)
 
     def correlations(self, x: Tensor, facts: OpenFacts) -> Correlations:
         """Equations 8, 14 and 16."""
@@ -94,6 +94,3 @@ class CoRelatE(Head):
 
     def penalty(self, x: Tensor, facts: OpenFacts) -> Tensor:
         return self.er.penalty(x, facts)
-
-
-ACT = torch.tanh

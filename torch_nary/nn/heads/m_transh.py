@@ -53,7 +53,9 @@ class MTransH(Head):
     def query(self, x: Tensor, facts: OpenFacts) -> Query:
         normal, offset = self._hyperplane(facts.relation)
         x = dropout(self.candidates(x), self.dropout, self.training)
-        visible = facts.sum(self.weight(facts.role) * project(x, normal.index_select(0, facts.fact)))
+        visible = facts.sum(
+            self.weight(facts.role) * project(x, normal.index_select(0, facts.fact))
+        )
         group = self._pair(facts.relation, facts.open_role)
         return Query.l2(self.weight(facts.open_role), visible + offset, normal, group)
 

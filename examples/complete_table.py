@@ -1,0 +1,14 @@
+"""Learn from a table, measure on held-out rows, and ask for a missing value.
+
+python examples/complete_table.py
+"""
+
+import torch_nary as tn
+
+kb = tn.read(tn.datasets.EXAMPLE)
+train, valid, test = kb.split(valid=0.1, test=0.1, seed=0)
+
+predictor = tn.fit(train, valid=valid, seed=0)
+metrics = predictor.evaluate(test)
+print(f"MRR {metrics['mrr']:.3f} on {metrics['queries']} held-out queries")
+print(predictor.predict("cast", role="actor", given={"film": "Harbour Lights"}, k=5))

@@ -1,0 +1,86 @@
+import json
+import os
+from pathlib import Path
+
+import pytest
+from helpers import ENCODERS, HEADS, Tanh
+from pandas.testing import assert_frame_equal
+
+import torch_nary as tn
+from torch_nary.models import MODELS
+from torch_nary.predictor import storage
+
+
+def assert_same(first, second):
+    assert first.evaluate().to_json() == second.evaluate().to_json()
+    relation, ((role, _), *given) = first.test.labels(0)
+    assert_frame_equal(first.predict(relation, role, given), second.predict(relation, role, given))
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_round_trip(cast, name, tmp_path):
+    predictor = tn.fit(*cast, model=name, epochs=1, dim=10, progress=False)
+    predictor.save(tmp_path / "runs" / name)
+    loaded = tn.load(tmp_path / "runs" / name)
+    assert_same(predictor, loaded)
+    assert loaded.train.vocabulary == predictor.train.vocabulary
+    assert loaded.record["history"] == predictor.record["history"]
+
+
+def test_a_users_head_is_passed_in_and_never_imported(cast, tmp_path):
+    model = tn.Model(ENCODERS["graph"](cast[0], 8), HEADS["whole-fact"](cast[0], 8)).double()
+    predictor = tn.fit(*cast, model=model, epochs=1, progress=False)
+    predictor.save(tmp_path)
+    with pytest.raises(tn.InputError, match="head=Tanh"):
+        tn.load(tmp_path)
+    assert_same(predictor, tn.load(tmp_path, head=Tanh))
+
+
+@pytest.mark.parametrize("name", ["correlate", "distmult", "m-transh", "triplere-v2"])
+def test_models_saved_in_format_1_still_open(name):
+    folder = Path(__file__).with_name("format-1")
+    expected = json.loads((folder / "scores.json").read_text())[name]
+    answers = tn.load(folder / name).predict("r", "object", {"subject": "a"}, include_known=True)
+    assert dict(zip(answers.entity, answers.score, strict=True)) == pytest.approx(
+        expected, abs=1e-4
+    )
+
+
+def test_a_folder_with_other_content_is_left_alone(predictor, write, tmp_path):
+    notes = write("notes.txt", "mine")
+    for target in (tmp_path, notes, notes / "below"):
+        with pytest.raises(tn.InputError):
+            predictor.save(target)
+    assert list(tmp_path.iterdir()) == [notes]
+
+
+def test_a_failed_save_leaves_the_old_model_and_its_neighbours_whole(
+    predictor, cast, write, tmp_path, monkeypatch
+):
+    newer = tn.fit(*cast, model="distmult", epochs=1, progress=False)
+    predictor.save(tmp_path)
+    notes = write("notes.txt", "mine")
+
+    def full_disk(_):
+        raise OSError("No space left on device")
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr(os, "fsync", full_disk)
+        newer.save(tmp_path)
+    assert_same(predictor, tn.load(tmp_path))
+    newer.save(tmp_path)
+    assert_same(newer, tn.load(tmp_path))
+    assert set(tmp_path.iterdir()) == {notes, tmp_path / storage.FILE}
+
+
+def test_missing_truncated_and_newer_models(predictor, tmp_path, monkeypatch):
+    with pytest.raises(tn.InputError, match="not a saved model"):
+        tn.load(tmp_path)
+    with monkeypatch.context() as patch:
+        patch.setattr(storage, "FORMAT", 99)
+        predictor.save(tmp_path)
+    with pytest.raises(tn.InputError, match="format 99"):
+        tn.load(tmp_path)
+    os.truncate(tmp_path / storage.FILE, 20_000)
+    with pytest.raises(tn.InputError, match="damaged"):
+        tn.load(tmp_path)

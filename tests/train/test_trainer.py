@@ -1,0 +1,112 @@
+import numpy as np
+import pytest
+import torch
+from helpers import ENCODERS, HEADS, as_facts, random_kb
+from torch.testing import assert_close
+
+import torch_nary as tn
+from torch_nary import nn
+from torch_nary.models import MODELS
+from torch_nary.train import Settings
+from torch_nary.train.step import Step
+
+QUICK = {"epochs": 6, "passes": 4, "lr": 0.05, "progress": False}
+
+
+def gain(model, cast):
+    before = tn.Predictor(model, *cast, {}).evaluate()["mrr"]
+    return tn.fit(*cast, model=model, **QUICK).evaluate()["mrr"] - before
+
+
+@pytest.mark.parametrize("head", HEADS)
+@pytest.mark.parametrize("encoder", ENCODERS)
+def test_every_encoder_learns_under_every_head(cast, encoder, head):
+    assert gain(tn.Model(ENCODERS[encoder](cast[0], 16), HEADS[head](cast[0], 16)), cast) > 0.1
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [
+        nn.MarginLoss(),
+        nn.MarginLoss(4, True),
+        nn.BinaryCrossEntropyLoss(),
+        nn.SelfAdversarialLoss(),
+        nn.JointLoss(),
+    ],
+    ids=lambda loss: type(loss).__name__,
+)
+def test_every_loss_learns(cast, loss):
+    model = tn.Model(ENCODERS["graph"](cast[0], 16), HEADS["correlate"](cast[0], 16), loss)
+    assert gain(model, cast) > 0.1
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_the_seed_decides_the_result(name):
+    kb = random_kb(facts=3000, entities=500)  # Large enough for kernels to run on several threads.
+    state = torch.get_rng_state()
+    options = {**QUICK, "epochs": 1, "dim": 32, "negatives": 64}
+    first, again, other = (tn.fit(kb, model=name, seed=s, **options).model for s in (1, 1, 2))
+    assert_close(first.state_dict(), again.state_dict(), atol=0, rtol=0)
+    assert not torch.equal(next(first.parameters()), next(other.parameters()))
+    assert torch.equal(state, torch.get_rng_state())
+
+
+def test_a_step_gives_the_gradient_on_the_graph_without_its_facts():
+    kb = random_kb(facts=1500)  # More slots than one batch holds.
+    model = tn.Model(ENCODERS["graph"](kb, 8), HEADS["distmult"](kb, 8)).double()
+    settings = Settings(negatives=None, filter_negatives=False)
+    loss = Step(model, kb, settings, np.random.default_rng(0))(np.arange(1000))
+
+    x, supervised = (
+        model.encoder(kb.select(slice(1000, None)).to_hetero_data()),
+        kb.select(slice(1000)),
+    )
+    entity = torch.tensor(supervised.entity)
+    facts, visible = as_facts(supervised).open(torch.arange(len(entity)))
+    expected = torch.nn.functional.cross_entropy(model.head(x[entity[visible]], facts, x), entity)
+    assert loss == pytest.approx(expected.item())
+    parameters = list(model.parameters())
+    assert_close([p.grad for p in parameters], torch.autograd.grad(expected, parameters))
+
+
+def test_early_stopping_keeps_the_best_weights():
+    train, valid, _ = random_kb(facts=300, entities=30).split(0.3, 0)  # Nothing to generalise from.
+    predictor = tn.fit(train, valid, model="distmult", patience=2, **{**QUICK, "epochs": 20})
+    curve = [epoch["valid_mrr"] for epoch in predictor.record["history"]]
+    assert len(curve) == np.argmax(curve) + 3 < 20
+    assert predictor.evaluate(valid)["mrr"] == pytest.approx(max(curve))
+
+
+def test_a_time_budget_ends_the_run(cast):
+    predictor = tn.fit(*cast, epochs=10**6, time_budget=0.2, progress=False)
+    assert "valid_mrr" in predictor.record["history"][-1]
+
+
+def test_a_loss_that_is_not_a_number_is_an_error(cast):
+    with pytest.raises(tn.DivergenceError, match=r"epoch 1, step \d+.*learning rate"):
+        tn.fit(*cast, model="distmult", lr=1e20, progress=False)
+
+
+def test_progress_goes_to_standard_error(cast, capsys):
+    tn.fit(*cast, epochs=2, dim=8)
+    out, err = capsys.readouterr()
+    assert out == ""
+    assert "epoch 2" in err
+    assert "valid MRR" in err
+    assert "left" in err
+
+
+@pytest.mark.parametrize(
+    ("options", "problem"),
+    [
+        ({"model": "corelate"}, "Did you mean 'correlate'"),
+        ({"epoch": 3}, "Did you mean 'epochs'"),
+        ({"epochs": 0}, "epochs must be above 0"),
+        ({"dim": 0}, "dim=0"),
+        ({"device": "gpu"}, "device 'gpu'"),
+        ({"model": tn.Model(nn.LookupEncoder(3, 4), nn.DistMult(1, 4))}, "vectors for 3 entities"),
+    ],
+)
+def test_mistakes(cast, options, problem):
+    with pytest.raises(tn.InputError, match=problem):
+        tn.fit(*cast, **options)

@@ -1,0 +1,3 @@
+from torch_nary.cli import main
+
+main()

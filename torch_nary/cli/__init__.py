@@ -1,0 +1,15 @@
+"""The ``torch-nary`` command."""
+
+import sys
+
+from torch_nary.cli.commands import app
+from torch_nary.cli.output import printable
+from torch_nary.errors import DivergenceError, InputError
+
+
+def main() -> None:
+    """Runs a command. A user's mistake ends it with a message and no traceback."""
+    try:
+        app(prog_name="torch-nary")
+    except (InputError, DivergenceError, OSError) as error:
+        sys.exit("\n".join(map(printable, f"Error: {error}".split("\n"))))

@@ -1,0 +1,11 @@
+"""m-TransH, on free entity vectors."""
+
+from torch_nary.data import KnowledgeBase
+from torch_nary.nn import LookupEncoder, Model, MTransH, SoftmaxLoss
+from torch_nary.train import Settings
+
+
+def m_transh(kb: KnowledgeBase, dim: int = 128) -> tuple[Model, Settings]:
+    encoder = LookupEncoder(kb.num_entities, dim)
+    head = MTransH(kb.num_relations, kb.num_roles, dim, dropout=0.2)
+    return Model(encoder, head, SoftmaxLoss(smoothing=0.1, scale=4)), Settings(lr=0.02)

@@ -1,0 +1,82 @@
+"""``fit``: from facts to a predictor."""
+
+from dataclasses import asdict, fields, replace
+from typing import Any
+
+import torch
+
+from torch_nary import models
+from torch_nary.data import KnowledgeBase, share_vocabulary
+from torch_nary.errors import InputError, unknown
+from torch_nary.nn import Loss, Model
+from torch_nary.predictor.device import resolve_device
+from torch_nary.predictor.predictor import Predictor
+from torch_nary.train import Settings
+from torch_nary.train import train as run
+
+
+def fit(
+    train: KnowledgeBase,
+    valid: KnowledgeBase | None = None,
+    test: KnowledgeBase | None = None,
+    *,
+    model: str | Model = "default",
+    epochs: int | None = None,
+    dim: int | None = None,
+    loss: Loss | None = None,
+    seed: int = 0,
+    device: str | torch.device = "cpu",
+    progress: bool = True,
+    **settings: Any,
+) -> Predictor:
+    """Trains a model on ``train``.
+
+    Args:
+        train: The facts to learn from.
+        valid: The facts that choose the best weights and stop training early.
+        test: Facts to keep with the model for ``evaluate``. Training never looks at them.
+        model: A model's name, or a :class:`~torch_nary.nn.Model`, which is trained in place.
+        epochs: The most passes over the facts, in place of the model's own.
+        dim: The width of a named model's vectors.
+        loss: A loss in place of the model's own.
+        seed: The same seed gives the same result, on the same machine and thread count.
+        device: Where to train and predict.
+        progress: Whether to show a progress bar on standard error.
+        **settings: Fields of :class:`~torch_nary.train.Settings`, such as ``lr`` and
+            ``time_budget``, in place of the model's own.
+    """
+    for name in settings.keys() - (names := [field.name for field in fields(Settings)]):
+        raise unknown("setting", name, names)
+    if not len(train):
+        raise InputError("There are no facts to train on.")
+    if seed < 0:
+        raise InputError(f"seed must be 0 or more, not {seed}.")
+    if dim is not None and (dim < 1 or not isinstance(model, str)):
+        raise InputError(f"dim={dim} must be a width above 0, and goes with a model's name.")
+    device = resolve_device(device)
+    empty = train.select(slice(0))
+    train, valid, test = share_vocabulary(train, valid or empty, test or empty)
+
+    with torch.random.fork_rng([device] if device.type == "cuda" else []):
+        torch.manual_seed(seed)
+        if isinstance(model, str):
+            name, (model, chosen) = model, models.build(model, train, dim)
+        else:
+            name, chosen = "custom", Settings()
+            _check_size(model.to(device), train, device)
+        if loss is not None:
+            model = Model(model.encoder, model.head, loss)
+        chosen = replace(chosen, epochs=chosen.epochs if epochs is None else epochs, **settings)
+        history = run(model.to(device), train, valid, chosen, seed, progress)
+    record = {"model": name, "seed": seed, "settings": asdict(chosen), "history": history}
+    return Predictor(model, train, valid, test, record)
+
+
+@torch.no_grad()
+def _check_size(model: Model, kb: KnowledgeBase, device: torch.device) -> None:
+    count = len(model.encoder(kb.select(slice(0)).to_hetero_data().to(device)))
+    if count != kb.num_entities:
+        raise InputError(
+            f"The encoder has vectors for {count:,} entities, and the facts name "
+            f"{kb.num_entities:,}. Size it after torch_nary.data.share_vocabulary(train, valid)."
+        )
