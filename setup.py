@@ -19,7 +19,7 @@ setup(
         "numpy>=2.0",
         "numba>=0.62",
         # The layers import none of the rest.
-        "charset-normalizer>=3.4",
+        "beautifulsoup4>=4.13",  # Decodes text by trying encodings in order, with no guessing.
         "pandas>=2.2",
         "pooch>=1.8",
         "pyarrow>=18",

@@ -37,6 +37,11 @@ def test_a_clear_layout_is_detected_and_announced(write, text, layout, separator
     assert as_labels(kb) == as_labels(tn.read(write("b.txt", text), layout=layout))
 
 
+def test_a_spreadsheets_quotes_are_removed(write):
+    kb = tn.read(write("a.tsv", '"a"\t"r"\t"b ""c"""'), layout="statements")
+    assert kb.vocabulary.entities == ("a", 'b "c"')
+
+
 def test_an_unclear_layout_is_asked_for(write):
     with pytest.raises(tn.InputError, match="layout="):
         tn.read(write("a.txt", "".join(f"u{i % 3} r{i % 2} i{i}\n" for i in range(30))))

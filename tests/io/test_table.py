@@ -63,9 +63,21 @@ def test_any_text_survives(tmp_path_factory, rows):
     assert as_labels(tn.read(path)).keys() == {("t", slots) for slots in facts if slots}
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+def test_a_file_of_odd_letters_is_not_mistaken_for_another_encoding(write, encoding):
+    kb = tn.read(write("a.csv", "a,b\nÜ,Ü\nabc,Ü\nÜ,abc\n".encode(encoding)))
+    assert set(kb.vocabulary.entities) == {"Ü", "abc"}
+
+
 def test_labels_are_exact_strings(write):
     kb = tn.read(write("a.csv", "a,b\n007,x\n7,x\nNA,x\n1e3,x\n"))
     assert kb.vocabulary.entities == ("007", "7", "NA", "1e3", "x")
+
+
+def test_a_column_of_whole_numbers_loses_its_points(write):
+    kb = tn.read(write("a.csv", "year,version\n1999.0,1.0\n,1.5\n-7.0,1\n"))
+    assert kb.vocabulary.entities == ("1999", "-7", "1.0", "1.5", "1")
+    assert "year as whole numbers" in kb.notes[0]
 
 
 def test_text_columns_that_overlap_share_a_type(write):

@@ -28,7 +28,7 @@ def m_transh(head, r, slots):
 def triplere(head, r, slots):
     total = head.translation.weight[r]
     for role, e in slots:
-        tail = role in head.arguments["tail_roles"]
+        tail = role in (head.arguments["tail_roles"] or [])
         total = total + (-1 if tail else 1) * unit(e) * (head.role.weight[role] + head.u)
     return head.gamma - total.abs().sum()
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from torch_nary.ops import Query, cpu, dropout, l1_distance, logsumexp_and_mean, product
+from torch_nary.ops import Candidates, Query, cpu, dropout, l1_distance, logsumexp_and_mean, product
 
 
 def leaves(*shapes, dtype=torch.float64):
@@ -46,12 +46,15 @@ def test_l1_has_no_gradient_at_zero():
 
 
 def test_equal_candidates_tie_exactly_wherever_they_stand():
-    x = torch.randn(1, 201).expand(4099, -1)
+    kind = torch.arange(4099) % 3
+    x = torch.randn(3, 201)[kind]
+    x[kind == 2] = x[0].flip(0)  # The same checksum, but another vector.
     for rows in (3, 128):
         scale, shift = torch.randn(2, rows, 201)
         for query in (Query.l1(scale, shift), Query.dot(shift), Query.l2(scale, shift)):
-            scores = query.score_all(x)
-            assert (scores == scores[:, :1]).all()
+            scores = Candidates(x).score(query)
+            assert torch.equal(scores, scores[:, kind])
+            assert_close(scores, query.score_all(x), atol=1e-3, rtol=1e-4)
 
 
 @pytest.mark.parametrize("projected", [True, False])

@@ -10,7 +10,7 @@ from torch_nary.models import MODELS
 from torch_nary.train import Settings
 from torch_nary.train.step import Step
 
-QUICK = {"epochs": 6, "passes": 4, "lr": 0.05, "progress": False}
+QUICK = {"epochs": 10, "passes": 4, "lr": 0.05, "progress": False}
 
 
 def gain(model, cast):
@@ -54,7 +54,7 @@ def test_the_seed_decides_the_result(name):
 def test_a_step_gives_the_gradient_on_the_graph_without_its_facts():
     kb = random_kb(facts=1500)  # More slots than one batch holds.
     model = tn.Model(ENCODERS["graph"](kb, 8), HEADS["distmult"](kb, 8)).double()
-    settings = Settings(negatives=None, filter_negatives=False)
+    settings = Settings(negatives=None)
     loss = Step(model, kb, settings, np.random.default_rng(0))(np.arange(1000))
 
     x, supervised = (

@@ -1,5 +1,6 @@
 """The ``torch-nary`` command."""
 
+import io
 import sys
 
 from torch_nary.cli.commands import app
@@ -9,6 +10,8 @@ from torch_nary.errors import DivergenceError, InputError
 
 def main() -> None:
     """Runs a command. A user's mistake ends it with a message and no traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="torch-nary")
     except (InputError, DivergenceError, OSError) as error:

@@ -16,8 +16,8 @@ CHECKSUMS = Path(__file__).with_name("checksums.txt")
 def locate(name: str) -> list[Path]:
     """A benchmark's three files: under ``$TORCH_NARY_DATA``, in the cache, or newly downloaded."""
     cache = Path(pooch.os_cache("torch-nary"))
-    for root in filter(None, (os.environ.get("TORCH_NARY_DATA"), cache)):
-        files = [Path(root).expanduser() / name / f"{split}.txt" for split in SPLITS]
+    for root in (Path(os.environ.get("TORCH_NARY_DATA") or cache).expanduser(), cache):
+        files = [root / name / f"{split}.txt" for split in SPLITS]
         if all(file.is_file() for file in files):
             return files
 

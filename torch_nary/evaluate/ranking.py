@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torch_nary.data import KnowledgeBase, KnownAnswers
+from torch_nary.data import KnowledgeBase, KnownAnswers, Vocabulary
 from torch_nary.loader import QueryLoader
 from torch_nary.nn import Head
-from torch_nary.ops import rank
+from torch_nary.ops import Candidates, rank
 
 
 class Scored(NamedTuple):
@@ -20,6 +20,12 @@ class Scored(NamedTuple):
     scores: Tensor
     answer: Tensor
     skip: Tensor
+
+
+@torch.no_grad()
+def candidates_by_type(head: Head, x: Tensor, vocabulary: Vocabulary) -> list[Candidates]:
+    """Each type's entities, in the order of ``vocabulary.candidates``, ready to be scored."""
+    return [Candidates(head.candidates(x[entities])) for entities in vocabulary.candidates]
 
 
 @torch.no_grad()
@@ -35,14 +41,12 @@ def score_slots(
     def tensor(array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(x.device)
 
-    vectors = [head.candidates(x.index_select(0, tensor(entities))) for entities in candidates]
+    by_type = candidates_by_type(head, x, kb.vocabulary)
     for batch in QueryLoader(kb, x.device).batches(slots):
         query = head.query(x.index_select(0, batch.entity), batch.facts)
         row, true = known.others(kb, batch.slots) if known else np.empty((2, 0), np.int64)
         answer, skip = column[kb.entity[batch.slots]], np.stack([row, column[true]])
-        yield Scored(
-            batch.slots, query.score_all(vectors[batch.type]), tensor(answer), tensor(skip)
-        )
+        yield Scored(batch.slots, by_type[batch.type].score(query), tensor(answer), tensor(skip))
 
 
 def rank_slots(

@@ -47,7 +47,7 @@ def read(
     """
     if layout is not None and layout not in LAYOUTS:
         raise unknown("layout", layout, LAYOUTS)
-    sources = source if isinstance(source, list | tuple) else [source]
+    sources = source if isinstance(source, Sequence) and not isinstance(source, str) else [source]
     parts = [_read_one(one, layout, relation) for one in sources]
     tables = [part for part in parts if isinstance(part, Table)]
     lists = [part for part in parts if isinstance(part, KnowledgeBase)]
@@ -71,12 +71,13 @@ def _read_one(source: Source, layout: str | None, relation: str | None) -> Table
     separator = _separator(text)
     if layout is None and path.suffix.lower() == ".csv":
         layout = "table"
-    # Lists of facts with tabs or spaces know no quoting: their labels may be RDF literals.
-    rows = Rows.split(text, separator, quoted=layout == "table" or separator in ",;")
-    notes: tuple[str, ...] = ()
+    # Between tabs or spaces, a list of facts may hold RDF literals, whose quotes are their own.
+    all_quoted = text.content.startswith('"') and f'"{separator}"' in text.content
+    rows = Rows.split(text, separator, layout == "table" or separator in ",;" or all_quoted)
+    notes = [] if text.encoding.startswith("utf") else [f"Decoded {path} as {text.encoding}."]
     if layout is None:
         layout = detect_layout(rows)
-        notes = (f"Read {path} in the {layout} layout.",)
+        notes.append(f"Read {path} in the {layout} layout.")
         if layout == "table":
             rows = Rows.split(text, separator, quoted=True)
 
@@ -85,7 +86,7 @@ def _read_one(source: Source, layout: str | None, relation: str | None) -> Table
         part = Table.from_rows(rows, clean(relation or path.stem))
     else:
         part = read_tuples(rows) if layout == "tuples" else read_statements(rows)
-    return replace(part, notes=notes + part.notes)
+    return replace(part, notes=(*notes, *part.notes))
 
 
 def _separator(text: Text) -> str:

@@ -7,10 +7,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-import charset_normalizer
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from bs4 import UnicodeDammit
 
 from torch_nary.data import clean
 from torch_nary.data.ragged import expand, pointers
@@ -34,14 +34,18 @@ class Text:
 
     path: Path
     content: str
+    encoding: str
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        encodings = ["utf_8", "utf_16", "cp1252"]
-        match = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=encodings).best()
-        if match is None or "\0" in (content := str(match)):
+        if not (data := path.read_bytes()):
+            raise InputError(f"{path} is empty.")
+        decoded = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"])
+        content = decoded.unicode_markup or ""
+        if "\0" in content or (content and decoded.contains_replacement_characters):
             raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252.")
-        return cls(path, io.IncrementalNewlineDecoder(None, True).decode(content, final=True))
+        content = io.IncrementalNewlineDecoder(None, True).decode(content, final=True)
+        return cls(path, content, decoded.original_encoding or "utf-8")
 
     def error(self, line: int, problem: str) -> InputError:
         """An error that shows the file, the line's number and its text."""

@@ -1,5 +1,6 @@
 """The ``table`` layout: a header of roles, and a fact per row."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
@@ -16,6 +17,8 @@ from torch_nary.io.untyped import number
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_WHOLE = re.compile(r"-?\d+\.0")
 
 
 @dataclass(frozen=True)
@@ -59,8 +62,9 @@ class Table:
 
     @classmethod
     def from_frame(cls, frame: "pd.DataFrame", relation: str) -> Self:
-        """A missing value is an empty cell. Whole numbers that pandas holds as floats lose ``.0``."""
-        text = frame.convert_dtypes(convert_floating=False).astype("string").fillna("")
+        """A missing value is an empty cell, and a named index is a column."""
+        frame = frame.reset_index() if any(frame.index.names) else frame
+        text = frame.convert_dtypes().astype("string").fillna("")
         code, labels = encode(pa.array(text.to_numpy().ravel(), pa.large_string()))
         return cls(relation, [clean(name) for name in frame], code.reshape(frame.shape), labels)
 
@@ -68,13 +72,20 @@ class Table:
 def read_tables(tables: Sequence[Table], types: Mapping[str, str]) -> KnowledgeBase:
     """A role is a relation's column. An empty cell is an absent slot."""
     relations = list(dict.fromkeys(table.relation for table in tables))
-    values: dict[str, dict[str, None]] = {}  # By column name, in order of appearance.
-    cells = []
+    values: dict[str, set[str]] = {}  # By column name.
+    cells: list[list[tuple[np.ndarray, tuple[str, ...]]]] = []  # By table and column.
+    notes: list[str] = []
     for table in tables:
-        cells.append([number(code[code != EMPTY], table.labels) for code in table.code.T])
-        for name, (_, labels) in zip(table.columns, cells[-1], strict=True):
-            values.setdefault(name, {}).update(dict.fromkeys(labels))
-    type_of, joined = assign_types({name: set(labels) for name, labels in values.items()}, types)
+        cells.append([])
+        notes += table.notes
+        for name, code in zip(table.columns, table.code.T, strict=True):
+            local, labels = number(code[code != EMPTY], table.labels)
+            if labels and all(map(_WHOLE.fullmatch, labels)):
+                labels = tuple(label.removesuffix(".0") for label in labels)
+                notes.append(f"Read the column {name} as whole numbers, without their '.0'.")
+            cells[-1].append((local, labels))
+            values.setdefault(name, set()).update(labels)
+    type_of, joined = assign_types(values, types)
     kinds = list(dict.fromkeys(type_of.values()))
 
     roles: dict[Role, int] = {}
@@ -96,5 +107,6 @@ def read_tables(tables: Sequence[Table], types: Mapping[str, str]) -> KnowledgeB
         "table", tuple(relations), tuple(roles), tuple(kinds), entity_labels, entity_types
     )
     fact_relation, arity, role, entity = map(np.concatenate, zip(*parts, strict=True))
-    notes = (*(note for table in tables for note in table.notes), *joined)
-    return KnowledgeBase(words, fact_relation, pointers(arity), role, entity, notes)
+    if alone := np.count_nonzero(arity == 1):
+        notes.append(f"Rows with a single cell, each read as a fact of one slot: {alone:,}.")
+    return KnowledgeBase(words, fact_relation, pointers(arity), role, entity, (*notes, *joined))

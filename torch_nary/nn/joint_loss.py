@@ -40,7 +40,7 @@ class JointLoss(Loss):
             raise ValueError("The loss has no term: give a weight above 0, or combined=.")
         self.weights, self.margin, self.in_turn = weights, margin, in_turn
         self.er, self.ef = MarginLoss(margin, absolute), BinaryCrossEntropyLoss()
-        self.combined = combined
+        self.combined, self.filtered = combined, combined is None or combined.filtered
         self.batches = torch.nn.Buffer(torch.tensor(0))
 
     def forward(self, head: Head, x: Tensor, facts: OpenFacts, rivals: Rivals) -> Tensor:
@@ -55,7 +55,7 @@ class JointLoss(Loss):
         active = [pair for pair in zip(self.weights, losses, strict=True) if pair[0]]
         if self.in_turn and active:
             active = [active[int(self.batches) % len(active)]]
-            self.batches += 1
+            self.batches.add_(1)
         total = sum((weight * loss() for weight, loss in active), head.penalty(x, facts))
         if self.combined is not None:
             total = total + self.combined.contrast(head.combine(terms), rivals)

@@ -43,6 +43,9 @@ class Rivals(NamedTuple):
 class Loss(Part):
     """The mean of a cost per query, plus the head's penalty."""
 
+    filtered = True
+    """Whether a negative that makes a training fact is skipped."""
+
     def cost(self, positive: Tensor, negative: Tensor, rivals: Rivals) -> Tensor:
         """Each query's cost, from its answer's score ``[B]`` and its negatives' ``[B, K]``."""
         raise NotImplementedError
@@ -64,6 +67,8 @@ class SoftmaxLoss(Loss):
         smoothing: The share of the target that is spread evenly over all entities.
         scale: The factor of the scores: an inverse temperature.
     """
+
+    filtered = False  # A query's true answers share its probability.
 
     def __init__(self, smoothing: float = 0.0, scale: float = 1.0) -> None:
         super().__init__()

@@ -1,5 +1,6 @@
 """Tensors in, tensors out: the role matmul, queries and ranks."""
 
+from torch_nary.ops.candidates import Candidates
 from torch_nary.ops.dropout import dropout
 from torch_nary.ops.l1 import l1_distance
 from torch_nary.ops.product import product
@@ -9,6 +10,7 @@ from torch_nary.ops.role_matmul import role_degree, role_matmul
 from torch_nary.ops.softmax import logsumexp_and_mean
 
 __all__ = [
+    "Candidates",
     "Query",
     "dropout",
     "l1_distance",

@@ -56,7 +56,7 @@ def _forward(
     dim: int,
 ) -> None:
     for index in numba.prange((candidates + _PANEL - 1) // _PANEL):
-        first = np.int64(index) * _PANEL
+        first = index * _PANEL
         count = min(_PANEL, candidates - first)
         panel = aligned(dim * _PANEL, x)  # [dim, candidate]
         for c in range(_PANEL):
@@ -105,7 +105,7 @@ def _backward(
 ) -> None:
     # Channels do not interact, so threads share them out and never write the same place.
     for index in numba.prange((dim + LANES - 1) // LANES):
-        k = np.int64(index) * LANES
+        k = index * LANES
         width = dim - k
         panel, grad_panel = aligned(_CANDIDATES * LANES, x), aligned(_CANDIDATES * LANES, x)
         for first in range(0, candidates, _CANDIDATES):

@@ -80,7 +80,7 @@ def _gradients(
     edge_index: Tensor,
     role: Tensor,
 ) -> list[Tensor]:
-    """The ``needed`` ones among the gradients of ``x``, ``weight``, ``comp`` and ``edge_weight``."""
+    """The gradients of ``x``, ``weight``, ``comp`` and ``edge_weight`` that are ``needed``."""
     need_x, need_weight, need_comp, need_edge = needed
     plan, matrices, matrix = _prepare(x, weight, comp, edge_index, role, len(grad))
     grad_out = plan.target.gather(grad, edge_weight)
@@ -126,3 +126,6 @@ def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
 
 
 role_matmul.register_autograd(_backward, setup_context=_save)
+for _device in ("cpu", "cuda"):
+    role_matmul.register_autocast(_device, torch.float32)
+    _gradients.register_autocast(_device, torch.float32)

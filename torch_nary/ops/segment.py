@@ -111,7 +111,7 @@ def _matmul(
 ) -> None:
     width_in, width_out = blocks * block_in, blocks * block_out
     for tile in numba.prange((ptr[-1] + _ROWS - 1) // _ROWS):
-        row, end = np.int64(tile) * _ROWS, min((np.int64(tile) + 1) * _ROWS, ptr[-1])
+        row, end = tile * _ROWS, min((tile + 1) * _ROWS, ptr[-1])
         run = np.searchsorted(ptr, row, side="right") - 1
         while row < end:
             stop = min(end, ptr[run + 1])
@@ -141,8 +141,7 @@ def _outer(
     width_in, width_out = blocks * block_in, blocks * block_out
     # Threads share out the input channels: no two write one place, however few the roles.
     for thread in numba.prange(threads):
-        low = width_in * np.int64(thread) // threads
-        high = width_in * (np.int64(thread) + 1) // threads
+        low, high = width_in * thread // threads, width_in * (thread + 1) // threads
         for run in range(len(role)):
             for row in range(ptr[run], ptr[run + 1], _ROWS):
                 for block in range(low // block_in, (high + block_in - 1) // block_in):

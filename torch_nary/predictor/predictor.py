@@ -12,8 +12,9 @@ from torch import Tensor
 
 from torch_nary.data import SHARED, KnowledgeBase, KnownAnswers, answers_to, share_vocabulary
 from torch_nary.errors import DivergenceError, InputError
-from torch_nary.evaluate import Metrics, fit_scale, rank_slots
+from torch_nary.evaluate import Metrics, candidates_by_type, fit_scale, rank_slots
 from torch_nary.nn import Encoder, Head, Loss, Model, OpenFacts
+from torch_nary.ops import Candidates
 from torch_nary.predictor import storage
 from torch_nary.predictor.device import resolve_device
 
@@ -110,7 +111,7 @@ class Predictor:
         ids = ([relation_id], [open_role], [0] * len(slots), [r for r, _ in slots])
         facts = OpenFacts(*(torch.tensor(i, dtype=torch.long, device=x.device) for i in ids))
         query = self.model.head.query(x[[entity for _, entity in slots]], facts)
-        scores = query.score_all(self._candidates[kind])[0].cpu()
+        scores = self._candidates[kind].score(query)[0].cpu()
         if scores.isnan().any():
             raise DivergenceError("The model gave a score that is NaN.")
 
@@ -119,7 +120,7 @@ class Predictor:
             parts = (self.train, self.valid, self.test)
             known = np.concatenate([answers_to(kb, relation_id, open_role, slots) for kb in parts])
             new = ~np.isin(entities, known)
-            entities, scores = entities[new], scores[new]
+            entities, scores = entities[new], scores[torch.from_numpy(new)]
         best = scores.topk(min(k, len(scores))).indices
         probability = (self.scale * scores.double()).softmax(0)
         return pd.DataFrame(
@@ -151,9 +152,8 @@ class Predictor:
         return fit_scale(self.model.head, self.entity_vectors, self.valid, known)
 
     @cached_property
-    def _candidates(self) -> list[Tensor]:
-        x = self.entity_vectors
-        return [self.model.head.candidates(x[ids]) for ids in self.train.vocabulary.candidates]
+    def _candidates(self) -> list[Candidates]:
+        return candidates_by_type(self.model.head, self.entity_vectors, self.train.vocabulary)
 
     @torch.no_grad()
     def _encode(self, hidden: np.ndarray | None = None) -> Tensor:

@@ -19,7 +19,6 @@ class Settings:
         batch_size: The most facts per step, with an encoder that does not use the graph.
         passes: The steps per epoch with an encoder that uses the graph, and the fewest otherwise.
         negatives: How many entities a query is contrasted with. ``None``: all of its type.
-        filter_negatives: Whether a negative that makes a training fact is skipped.
         slot_dropout: The chance that a visible slot is left out of a query.
         patience: Training stops after this many validations in a row without a better MRR.
         time_budget: The seconds that training may take. The learning rate falls to fit them.
@@ -32,7 +31,6 @@ class Settings:
     batch_size: int = 1024
     passes: int = 16
     negatives: int | None = 2048
-    filter_negatives: bool = True
     slot_dropout: float = 0.0
     patience: int = 8
     time_budget: float | None = None

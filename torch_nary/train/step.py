@@ -20,7 +20,7 @@ class Step:
         self._device = next(model.parameters()).device
         self.graph = kb.to_hetero_data().to(self._device) if model.encoder.uses_graph else None
         self._loader = QueryLoader(kb, self._device)
-        self._sampler = NegativeSampler(kb, settings.negatives, settings.filter_negatives, rng)
+        self._sampler = NegativeSampler(kb, settings.negatives, model.loss.filtered, rng)
 
     def __call__(self, facts: np.ndarray) -> float:
         """Adds the gradient of the mean loss of ``facts`` to the model's, and returns that loss."""

@@ -28,7 +28,7 @@ class Head(Part):
         return x
 
     def query(self, x: Tensor, facts: OpenFacts) -> Query:
-        """The score of each open slot's candidates, from the visible slots' vectors ``[V, dim]``."""
+        """How each open slot scores candidates, from the visible slots' vectors ``[V, dim]``."""
         if type(self).score is Head.score:
             raise NotImplementedError(f"{type(self).__name__} must define query or score.")
         return Query(_WholeFact(self, x, facts))

@@ -42,16 +42,17 @@ class TripleRE(Head):
         u: float = 0.0,
         a: float = 1.0,
         b: float = 1.0,
-        tail_roles: Sequence[int] = (),
+        tail_roles: Sequence[int] | None = None,
     ) -> None:
         super().__init__()
-        if u and not len(tail_roles):
+        if u and tail_roles is None:
             raise ValueError(f"With u={u}, say which roles are subtracted: give tail_roles=.")
         self.role = Embedding(num_roles, dim)
         self.translation = Embedding(num_relations, dim)
         self.gamma, self.u, self.a, self.b = gamma, u, a, b
         sign = torch.ones(num_roles, 1)
-        sign[list(tail_roles)] = -1
+        if tail_roles is not None:
+            sign[list(tail_roles)] = -1
         self.sign = torch.nn.Buffer(sign, persistent=False)
         for table in (self.role, self.translation):
             torch.nn.init.uniform_(table.weight, -(gamma + 2) / dim, (gamma + 2) / dim)
