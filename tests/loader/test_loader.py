@@ -24,6 +24,13 @@ def test_each_slot_is_opened_once_with_all_the_others_visible():
     assert sorted(opened) == list(range(len(kb.entity)))
 
 
+def test_thinning_gives_queries_of_every_size(cast):
+    batch = batches(cast[0])[0]
+    sizes = torch.bincount(batch.thinned(0.5).facts.fact, minlength=len(batch.slots))
+    shares = torch.bincount(sizes) / len(sizes)
+    assert shares.tolist() == pytest.approx([0.1, 0.1, 0.1, 0.1, 0.6], abs=0.05)
+
+
 @pytest.mark.parametrize("filtered", [True, False])
 @pytest.mark.parametrize("count", [10, None])
 def test_negatives_are_of_the_answers_type_and_true_ones_are_skipped(cast, filtered, count):

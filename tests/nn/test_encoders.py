@@ -20,7 +20,7 @@ def test_hiding_facts_equals_deleting_them(aggr, layers):
 
 def test_a_layer_is_a_round_trip_through_the_facts():
     kb = random_kb(roles=2)
-    encoder = FactGraphEncoder(kb.num_entities, kb.num_roles, 8)
+    encoder = FactGraphEncoder(kb.num_entities, kb.num_roles, 8, aggr="degree")
     x, up, down = encoder.inputs.weight, encoder.to_fact[0].weight, encoder.to_entity[0].weight
     expected, degree = x.clone(), np.bincount(kb.entity)
     for _, slots in as_ids(kb):

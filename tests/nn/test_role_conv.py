@@ -161,6 +161,14 @@ def test_initial_variance_is_the_inputs(kind):
 
 
 @decompositions
+def test_a_start_near_the_identity_copies_the_sources(kind):
+    conv = RoleConv(8, 8, ROLES, root_weight=False, **kind)
+    conv.reset_near_identity(gain=2, noise=0)
+    x, nodes = torch.randn(ROLES, 8), torch.arange(ROLES)
+    assert_close(conv(x, nodes.expand(2, -1), nodes), 2 * x)
+
+
+@decompositions
 def test_compiles_and_exports(kind):
     conv, x, edges = RoleConv(8, 8, ROLES, **kind), torch.randn(14, 8, requires_grad=True), graph()
     expected = with_gradients(conv(x, *edges), conv, x)

@@ -32,8 +32,11 @@ class Batch(NamedTuple):
     entity: Tensor
     answer: Tensor
 
-    def keep(self, visible: Tensor) -> "Batch":
-        """The batch with only the visible slots that the mask marks."""
+    def thinned(self, share: float) -> "Batch":
+        """The batch with about ``share`` of its queries losing slots, each at a random rate."""
+        chosen, rate = torch.rand(2, len(self.slots), device=self.entity.device)
+        rate = (rate * (chosen < share))[self.facts.fact]
+        visible = torch.rand_like(rate) >= rate
         facts = self.facts._replace(fact=self.facts.fact[visible], role=self.facts.role[visible])
         return self._replace(facts=facts, entity=self.entity[visible])
 

@@ -7,5 +7,6 @@ from torch_nary.train import Settings
 
 def m_transh(kb: KnowledgeBase, dim: int = 128) -> tuple[Model, Settings]:
     encoder = LookupEncoder(kb.num_entities, dim)
-    head = MTransH(kb.num_relations, kb.num_roles, dim, dropout=0.2)
-    return Model(encoder, head, SoftmaxLoss(smoothing=0.1, scale=4)), Settings(lr=0.02)
+    head = MTransH(kb.num_relations, kb.num_roles, dim, dropout=0.1)
+    settings = Settings(epochs=20, lr=0.02, batch_size=2048)
+    return Model(encoder, head, SoftmaxLoss(smoothing=0.5, scale=4)), settings

@@ -69,7 +69,7 @@ class FactGraphEncoder(Encoder):
         num_layers: int = 1,
         num_bases: int | None = None,
         num_blocks: int | None = None,
-        aggr: str = "degree",
+        aggr: str = "mean",
         std: float = 0.1,
     ) -> None:
         super().__init__()
@@ -81,6 +81,9 @@ class FactGraphEncoder(Encoder):
             )
             for how in ("mean", aggr)
         )
+        for convs, gain in ((self.to_fact, 1), (self.to_entity, 2)):
+            for conv in convs:
+                conv.reset_near_identity(gain)
 
     def forward(self, data: HeteroData | None = None, hidden: Tensor | None = None) -> Tensor:
         if data is None:

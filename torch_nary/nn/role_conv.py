@@ -82,6 +82,21 @@ class RoleConv(MessagePassing):
         if self.bias is not None:
             torch.nn.init.zeros_(self.bias)
 
+    @torch.no_grad()
+    def reset_near_identity(self, gain: float = 1.0, noise: float = 0.3) -> None:
+        """Starts each role's matrix at ``gain`` times the identity, with some ``noise``.
+
+        Messages then begin as copies of their sources, which suits link prediction.
+        """
+        self.reset_parameters()
+        identity = torch.eye(*self.weight.shape[-2:], device=self.weight.device)
+        self.weight.mul_(noise)
+        if self.comp is None:
+            self.weight.add_(identity)
+        else:
+            self.weight[0], self.comp[:, 0] = identity, 1
+        self.weight.mul_(gain)
+
     def forward(
         self,
         x: Features | tuple[Features, Features],

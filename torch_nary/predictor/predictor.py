@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torch_nary.data import SHARED, KnowledgeBase, KnownAnswers, answers_to, share_vocabulary
+from torch_nary.data import KnowledgeBase, KnownAnswers, answers_to, share_vocabulary
 from torch_nary.errors import DivergenceError, InputError
 from torch_nary.evaluate import Metrics, candidates_by_type, fit_scale, rank_slots
 from torch_nary.nn import Encoder, Head, Loss, Model, OpenFacts
@@ -60,7 +60,8 @@ class Predictor:
         """
         if not len(facts := self.test if facts is None else facts):
             raise InputError("There are no facts to evaluate: give some, or give test= to fit.")
-        train, facts, *also_true = self.train, *share_vocabulary(self.train, facts, *also_true)[1:]
+        train = self.train
+        _, facts, *also_true = share_vocabulary(train, facts, *also_true)
         # A qualifier may be known while its relation is not, and the other way round.
         scorable = facts.relation < train.num_relations
         scorable[facts.fact[facts.role >= train.num_roles]] = False
@@ -159,27 +160,23 @@ class Predictor:
     def _encode(self, hidden: np.ndarray | None = None) -> Tensor:
         encoder, device = self.model.encoder, next(self.model.parameters()).device
         graph = self.train.to_hetero_data().to(device) if encoder.uses_graph else None
-        return encoder(
-            graph, None if hidden is None else torch.from_numpy(hidden).to(device)
-        ).detach()
+        facts = None if hidden is None else torch.from_numpy(hidden).to(device)
+        return encoder(graph, facts).detach()
 
-    def _check_roles(self, relation: int, roles: list[int]) -> None:
-        """Refuses a role given too often, and missing roles if the head needs them."""
-        kb, words = self.train, self.train.vocabulary
-        for role in roles:
-            if words.roles[role].relation != SHARED and roles.count(role) > 1:
-                raise InputError(f"The role {words.roles[role].name!r} is named more than once.")
-        if self.model.head.accepts_partial or not len(
-            facts := np.flatnonzero(kb.relation == relation)
-        ):
+    def _check_roles(self, relation: int, named: list[int]) -> None:
+        """Refuses a role that is named twice, and missing roles if the head needs them."""
+        kb, head = self.train, self.model.head
+        own = {i: r.name for i, r in enumerate(kb.vocabulary.roles) if r.relation == relation}
+        for role, name in own.items():
+            if named.count(role) > 1:
+                raise InputError(f"The role {name!r} is named more than once.")
+        if head.accepts_partial:
             return
-        count = np.bincount(kb.role[kb.slots_of(facts)])
-        needed = [
-            r for r in np.flatnonzero(count == len(facts)) if words.roles[r].relation != SHARED
-        ]
-        if missing := [words.roles[r].name for r in needed if r not in roles]:
+        facts = np.flatnonzero(kb.relation == relation)
+        count = np.bincount(kb.role[kb.slots_of(facts)], minlength=kb.num_roles)
+        if missing := [own[r] for r in own if count[r] == len(facts) and r not in named]:
             raise InputError(
-                f"{type(self.model.head).__name__} needs every role. "
+                f"{type(head).__name__} needs every role. "
                 f"Give {', '.join(map(repr, missing))} too, or use the default model."
             )
 
@@ -201,7 +198,6 @@ def load(
         loss: The loss's class, if it is your own.
         device: Where to predict.
     """
-    model, (train, valid, test), record = storage.read(
-        Path(folder), filter(None, (encoder, head, loss))
-    )
+    own = [kind for kind in (encoder, head, loss) if kind is not None]
+    model, (train, valid, test), record = storage.read(Path(folder), own)
     return Predictor(model.to(resolve_device(device)), train, valid, test, record)

@@ -19,7 +19,7 @@ class Settings:
         batch_size: The most facts per step, with an encoder that does not use the graph.
         passes: The steps per epoch with an encoder that uses the graph, and the fewest otherwise.
         negatives: How many entities a query is contrasted with. ``None``: all of its type.
-        slot_dropout: The chance that a visible slot is left out of a query.
+        partial_queries: The share of the queries that lose a random part of their visible slots.
         patience: Training stops after this many validations in a row without a better MRR.
         time_budget: The seconds that training may take. The learning rate falls to fit them.
     """
@@ -31,7 +31,7 @@ class Settings:
     batch_size: int = 1024
     passes: int = 16
     negatives: int | None = 2048
-    slot_dropout: float = 0.0
+    partial_queries: float = 0.0
     patience: int = 8
     time_budget: float | None = None
 
@@ -47,7 +47,7 @@ class Settings:
         ):
             if (value := getattr(self, name)) is not None and not value > 0:
                 raise InputError(f"{name} must be above 0, not {value}.")
-        if not 0 <= self.slot_dropout < 1:
-            raise InputError(f"slot_dropout must be from 0 to under 1, not {self.slot_dropout}.")
+        if not 0 <= self.partial_queries <= 1:
+            raise InputError(f"partial_queries must be from 0 to 1, not {self.partial_queries}.")
         if self.optimizer not in OPTIMIZERS:
             raise unknown("optimizer", self.optimizer, OPTIMIZERS)

@@ -32,15 +32,12 @@ class Step:
         # Each batch goes backward at once, as far as the entity vectors, and frees its scores.
         # The encoder then goes backward once for all of them.
         for batch in self._loader.batches(slots, settings.negatives):
-            if settings.slot_dropout:
-                batch = batch.keep(
-                    torch.rand_like(batch.entity, dtype=x.dtype) >= settings.slot_dropout
-                )
+            if settings.partial_queries:
+                batch = batch.thinned(settings.partial_queries)
             sample = self._sampler(batch)
             ids = (batch.entity, batch.answer, sample.entity)
-            visible, answer, negative = rows = [
-                x.detach().index_select(0, i).requires_grad_() for i in ids
-            ]
+            rows = [x.detach().index_select(0, index).requires_grad_() for index in ids]
+            visible, answer, negative = rows
             rivals = Rivals(
                 head.candidates(answer), head.candidates(negative), sample.skip, sample.population
             )

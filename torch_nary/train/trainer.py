@@ -1,8 +1,8 @@
 """The training loop."""
 
 import math
-import time
 from copy import deepcopy
+from statistics import fmean
 
 import numpy as np
 import torch
@@ -12,10 +12,10 @@ from torch_nary.errors import DivergenceError
 from torch_nary.evaluate import rank_slots, summarize
 from torch_nary.nn import Model
 from torch_nary.train.progress import ProgressBar
+from torch_nary.train.schedule import Schedule
 from torch_nary.train.settings import Settings
 from torch_nary.train.step import Step
 
-_WARM_UP = 0.05  # The share of the run in which the learning rate rises.
 _VALIDATIONS = 20  # About how often a run is validated.
 _VALID_FACTS = 3000  # Validation ranks a fixed sample of at most this many facts.
 
@@ -43,40 +43,35 @@ def train(
     best = _Best(model, kb, valid, step) if valid else None
 
     history: list[dict[str, float]] = []
-    start, done, reported = time.monotonic(), 0.0, 0
+    schedule, reported = Schedule(settings, steps), 0
     with ProgressBar(progress) as bar:
-        for epoch in range(settings.epochs):
+        for epoch in range(1, settings.epochs + 1):
             model.train()
-            losses: list[float] = []
+            losses = []
             for facts in np.array_split(rng.permutation(len(kb)), steps):
-                middle = max(done, (epoch * steps + len(losses) + 0.5) / (settings.epochs * steps))
-                for group in optimizer.param_groups:
-                    group["lr"] = settings.lr * min(
-                        middle / _WARM_UP, (1 - middle) / (1 - _WARM_UP)
-                    )
                 optimizer.zero_grad()
                 losses.append(step(facts))
                 if not math.isfinite(losses[-1]):
                     raise DivergenceError(
-                        f"The loss became {losses[-1]} in epoch {epoch + 1}, step {len(losses)}. "
+                        f"The loss became {losses[-1]} in epoch {epoch}, step {len(losses)}. "
                         f"Try a learning rate below {settings.lr:g}."
                     )
+                optimizer.param_groups[0]["lr"] = schedule.lr
                 optimizer.step()
-                spent = (time.monotonic() - start) / (settings.time_budget or math.inf)
-                done = max(spent, (epoch * steps + len(losses)) / (settings.epochs * steps))
-                bar.show(done)
-                if done >= 1:
+                schedule.advance()
+                bar.show(schedule.done)
+                if schedule.done >= 1:
                     break
 
             model.eval()
-            history.append({"epoch": epoch + 1, "loss": sum(losses) / len(losses)})
-            if int(done * _VALIDATIONS) > reported:
-                reported = int(done * _VALIDATIONS)
+            record = {"epoch": epoch, "loss": fmean(losses), "seconds": schedule.seconds}
+            history.append(record)
+            if (due := int(schedule.done * _VALIDATIONS)) > reported:
+                reported = due
                 if best:
-                    history[-1]["valid_mrr"] = best.validate()
-                bar.report(history[-1])
-            history[-1]["seconds"] = time.monotonic() - start
-            if done >= 1 or (best and best.misses >= settings.patience):
+                    record["valid_mrr"] = best.validate()
+                bar.report(record)
+            if schedule.done >= 1 or (best and best.misses >= settings.patience):
                 break
     optimizer.zero_grad()
     if best:
@@ -102,8 +97,7 @@ class _Best:
     def validate(self) -> float:
         x = self._model.encoder(self._graph)
         mrr = summarize(rank_slots(self._model.head, x, self._sample, self._known))["mrr"]
-        self.misses += 1
+        self.misses = 0 if mrr > self._mrr else self.misses + 1
         if mrr >= self._mrr:
-            self.misses = 0 if mrr > self._mrr else self.misses
             self._mrr, self.weights = mrr, deepcopy(self._model.state_dict())
         return mrr

@@ -30,8 +30,8 @@ class CoRelatE(Head):
         -w_{ER} \Big\| \sum_\rho D_\rho P_{n_r}(e_\rho) + b_r \Big\|_2^2
         + w_{EF} \, e_o^\top M_o u + w_{FR} \, u^\top r
 
-    :math:`o` is the open role. The fact's vector :math:`u` is a :class:`RoleConv` of its visible
-    slots, with the open role's vector as its own input, so an unseen fact has one too.
+    :math:`o` is the open role. The fact's vector :math:`u` is the ReLU of a :class:`RoleConv` of
+    its visible slots plus a vector for the open role, so an unseen fact has one too.
 
     Args:
         num_relations: The number of relations.
@@ -64,8 +64,9 @@ class CoRelatE(Head):
         self.blank = Embedding(num_roles, dim)
         self.diagonal = Embedding(num_roles, dim)
         self.relation = Embedding(num_relations, dim)
-        for table in (self.blank, self.diagonal, self.relation):
-            torch.nn.init.normal_(table.weight, std=0.1)
+        self.conv.reset_near_identity()
+        for table, mean in ((self.blank, 0), (self.diagonal, 0.3), (self.relation, 0)):
+            torch.nn.init.normal_(table.weight, mean, std=0.1)
 
     def candidates(self, x: Tensor) -> Tensor:
         return self.er.candidates(x)
