@@ -37,7 +37,7 @@ def logistic(p, n, weight):
     [
         (nn.MarginLoss(0.7), lambda p, n: (0.7 - p + n).clamp(min=0).mean()),
         (nn.MarginLoss(0.7, absolute=True), lambda p, n: -p + (0.7 - -n).clamp(min=0).mean()),
-        (nn.BinaryCrossEntropyLoss(), lambda p, n: logistic(p, n, 6 / len(n)) / 7),
+        (nn.BinaryCrossEntropyLoss(6), lambda p, n: logistic(p, n, 6 / len(n)) / 7),
         (nn.SelfAdversarialLoss(2), lambda p, n: logistic(p, n, (2 * n.detach()).softmax(0)) / 2),
         (nn.SelfAdversarialLoss(0), lambda p, n: logistic(p, n, 1 / len(n)) / 2),
         (nn.SoftmaxLoss(), lambda p, n: -(p.exp() / (p.exp() + n.exp().sum())).log()),
@@ -72,7 +72,7 @@ def test_joint_loss_is_equation_21():
     g_er, g_ef = -terms.er.score_all(rivals.negative), terms.ef.score_all(rivals.negative)
     own = (torch.arange(len(entity)), entity)
     er = (g_er[own] + (1.5 - g_er).relu().mean(1)).mean()
-    ef = -(F.logsigmoid(g_ef[own]) + F.logsigmoid(-g_ef).sum(1)).mean() / (1 + len(x))
+    ef = -(F.logsigmoid(g_ef[own]) + 10 * F.logsigmoid(-g_ef).mean(1)).mean() / 11
     fr = 0
     for u, r, role in zip(terms.fact, facts.relation, facts.open_role, strict=True):
         g = head.relation.weight @ u

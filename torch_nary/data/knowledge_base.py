@@ -87,6 +87,12 @@ class KnowledgeBase:
         """``[F]``, equal for facts with the same relation and the same slots in any order."""
         return keys.fact_keys(self.relation, self.ptr, self.role, self.entity)
 
+    def among(self, other: "KnowledgeBase") -> np.ndarray:
+        """A mask of the facts that ``other``, which has the same ids, has too."""
+        if not len(ordered := np.sort(other.keys)):
+            return np.zeros(len(self), bool)
+        return ordered.take(np.searchsorted(ordered, self.keys), mode="clip") == self.keys
+
     def slots_of(self, facts: np.ndarray) -> np.ndarray:
         """The slots of these facts."""
         return expand(self.ptr[facts], self.arity[facts])[1]

@@ -65,5 +65,5 @@ def _novelty(kb: KnowledgeBase, train: KnowledgeBase) -> np.ndarray:
     novelty = np.zeros(len(kb), np.int64)
     novelty[kb.fact[~np.isin(kb.entity, train.entity)]] = 1
     novelty[kb.fact[~np.isin(kb.role, train.role)]] = 2
-    novelty[np.isin(kb.keys, train.keys)] = 3
+    novelty[kb.among(train)] = 3
     return novelty

@@ -32,7 +32,10 @@ def candidates_by_type(head: Head, x: Tensor, vocabulary: Vocabulary) -> list[Ca
 def score_slots(
     head: Head, x: Tensor, kb: KnowledgeBase, known: KnownAnswers | None, slots: np.ndarray
 ) -> Iterator[Scored]:
-    """Opens each of ``slots``, and scores all entities of its role's type."""
+    """Opens each of ``slots``, and scores all entities of its role's type.
+
+    Each batch's scores overwrite the last one's.
+    """
     candidates = kb.vocabulary.candidates
     column = np.empty(kb.num_entities, np.int64)
     for entities in candidates:
@@ -42,11 +45,14 @@ def score_slots(
         return torch.from_numpy(array).to(x.device)
 
     by_type = candidates_by_type(head, x, kb.vocabulary)
+    space = x.new_empty(0)
     for batch in QueryLoader(kb, x.device).batches(slots):
         query = head.query(x.index_select(0, batch.entity), batch.facts)
+        scores = space.resize_(len(batch.slots), len(by_type[batch.type]))
+        by_type[batch.type].score(query, out=scores)
         row, true = known.others(kb, batch.slots) if known else np.empty((2, 0), np.int64)
         answer, skip = column[kb.entity[batch.slots]], np.stack([row, column[true]])
-        yield Scored(batch.slots, by_type[batch.type].score(query), tensor(answer), tensor(skip))
+        yield Scored(batch.slots, scores, tensor(answer), tensor(skip))
 
 
 def rank_slots(
@@ -69,7 +75,6 @@ def rank_slots(
     can_score = np.ones(len(ranks), bool) if scorable is None else scorable[kb.fact]
     for batch in score_slots(head, x, kb, known, np.flatnonzero(can_score)):
         ranks[batch.slots] = rank(batch.scores, batch.answer, batch.skip).numpy()
-        del batch  # Frees the scores, so that the next ones take their place in the cache.
 
     tied, words = np.flatnonzero(~can_score), kb.vocabulary
     count = np.array([len(c) for c in words.candidates])[words.role_type[kb.role[tied]]]

@@ -12,7 +12,6 @@ from torch_nary.nn import Facts, OpenFacts
 from torch_nary.ops.product import ROWS
 
 _QUERIES = 1024
-_SCORES = 7 << 20  # Scores per batch: under 32 MB, the largest block that glibc recycles.
 
 
 class Batch(NamedTuple):
@@ -50,8 +49,10 @@ class QueryLoader:
         *facts, self._entity = (torch.tensor(array, device=device) for array in arrays)
         self._facts = Facts(*facts)
 
-    def batches(self, slots: np.ndarray, negatives: int | None = None) -> Iterator[Batch]:
-        """Batches to be scored against at most ``negatives`` candidates each, or against all."""
+    def batches(
+        self, slots: np.ndarray, negatives: int | None = None, scores: int = 1 << 24
+    ) -> Iterator[Batch]:
+        """Batches of about ``scores`` scores, with ``negatives`` candidates each or with all."""
         kb = self.kb
         role = kb.role[slots]
         kind = kb.vocabulary.role_type[role]
@@ -60,7 +61,7 @@ class QueryLoader:
         kinds, starts = np.unique(kind[order], return_index=True)
         for kind, group in zip(kinds.tolist(), np.split(slots[order], starts[1:]), strict=False):
             width = min(len(kb.vocabulary.candidates[kind]), negatives or kb.num_entities)
-            height = min(max(_SCORES // width, 16), _QUERIES)
+            height = min(max(scores // width, 16), _QUERIES)
             height -= height % ROWS if height > ROWS else 0
             for start in range(0, len(group), height):
                 yield self._batch(group[start : start + height], kind)

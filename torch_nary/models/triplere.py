@@ -16,4 +16,4 @@ def triplere(kb: KnowledgeBase, dim: int = 200, u: float = 0.0) -> tuple[Model, 
 
     encoder = LookupEncoder(kb.num_entities, dim, std=(_GAMMA + 2) / dim / 3**0.5)
     head = TripleRE(kb.num_relations, kb.num_roles, dim, _GAMMA, u, tail_roles=tails)
-    return Model(encoder, head, SelfAdversarialLoss()), Settings(lr=0.005, negatives=256)
+    return Model(encoder, head, SelfAdversarialLoss()), Settings(epochs=30, lr=0.02, negatives=256)

@@ -23,6 +23,7 @@ class JointLoss(Loss):
         weights: :math:`(\lambda_{ER}, \lambda_{EF}, \lambda_{FR})`.
         margin: The margin :math:`c` of equations 11, 17 and 19.
         absolute: Whether the margin of equation 11 is absolute, as printed, or pairwise.
+        w: The negatives per answer in equation 15.
         combined: The loss on the score of equation 7, in every batch.
         in_turn: Whether a batch takes one of the three terms, or all of them.
     """
@@ -32,6 +33,7 @@ class JointLoss(Loss):
         weights: tuple[float, float, float] = (1.0, 1.0, 1.0),
         margin: float = 1.0,
         absolute: bool = True,
+        w: float = 10.0,
         combined: Loss | None = None,
         in_turn: bool = True,
     ) -> None:
@@ -39,7 +41,7 @@ class JointLoss(Loss):
         if combined is None and not any(weights):
             raise ValueError("The loss has no term: give a weight above 0, or combined=.")
         self.weights, self.margin, self.in_turn = weights, margin, in_turn
-        self.er, self.ef = MarginLoss(margin, absolute), BinaryCrossEntropyLoss()
+        self.er, self.ef = MarginLoss(margin, absolute), BinaryCrossEntropyLoss(w)
         self.combined, self.filtered = combined, combined is None or combined.filtered
         self.batches = torch.nn.Buffer(torch.tensor(0))
 

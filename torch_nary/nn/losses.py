@@ -104,15 +104,20 @@ class MarginLoss(Loss):
 
 
 class BinaryCrossEntropyLoss(Loss):
-    """The mean logistic loss over an answer and its negatives."""
+    """The mean logistic loss over an answer and ``w`` negatives.
 
-    def __init__(self) -> None:
+    Args:
+        w: How many negatives weigh against an answer. Their loss is averaged over all of the
+            sampled ones, so the sample's size changes only the noise.
+    """
+
+    def __init__(self, w: float = 10.0) -> None:
         super().__init__()
+        self.w = w
 
     def cost(self, positive: Tensor, negative: Tensor, rivals: Rivals) -> Tensor:
-        count = negative.size(1)
-        negatives = count * rivals.mean(F.softplus(rivals.without_true(negative)))
-        return (F.softplus(-positive) + negatives) / (1 + count)
+        negatives = self.w * rivals.mean(F.softplus(rivals.without_true(negative)))
+        return (F.softplus(-positive) + negatives) / (1 + self.w)
 
 
 class SelfAdversarialLoss(Loss):

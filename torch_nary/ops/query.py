@@ -1,7 +1,7 @@
 """Queries: what a head makes of a fact with one open slot, and how candidates are scored."""
 
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Self
 
 import torch
@@ -12,6 +12,17 @@ from torch_nary.ops.l1 import l1_distance
 from torch_nary.ops.product import product
 
 
+class Pool:
+    """The vectors ``[C, dim]`` of shared candidates, and what is derived from them alone."""
+
+    def __init__(self, x: Tensor) -> None:
+        self.x = x
+
+    @cached_property
+    def square(self) -> Tensor:
+        return self.x.square()
+
+
 @dataclass(frozen=True)
 class Term:
     """One summand of the scores of ``B`` queries."""
@@ -20,7 +31,7 @@ class Term:
         """The scores ``[B]`` of one candidate per query."""
         raise NotImplementedError
 
-    def all(self, x: Tensor) -> Tensor:
+    def all(self, pool: Pool) -> Tensor:
         """The scores ``[B, C]`` of ``C`` candidates that the queries share."""
         raise NotImplementedError
 
@@ -37,8 +48,8 @@ class _Scaled(Term):
     def each(self, x: Tensor) -> Tensor:
         return self.factor * self.term.each(x)
 
-    def all(self, x: Tensor) -> Tensor:
-        return self.factor * self.term.all(x)
+    def all(self, pool: Pool) -> Tensor:
+        return self.factor * self.term.all(pool)
 
 
 @dataclass(frozen=True)
@@ -50,8 +61,8 @@ class Dot(Term):
     def each(self, x: Tensor) -> Tensor:
         return vecdot(self.vector, x)
 
-    def all(self, x: Tensor) -> Tensor:
-        return product(self.vector, x)
+    def all(self, pool: Pool) -> Tensor:
+        return product(self.vector, pool.x)
 
     def times(self, factor: float) -> Term:
         return Dot(factor * self.vector)
@@ -66,8 +77,8 @@ class Constant(Term):
     def each(self, x: Tensor) -> Tensor:
         return self.value
 
-    def all(self, x: Tensor) -> Tensor:
-        return self.value[:, None].expand(-1, len(x))
+    def all(self, pool: Pool) -> Tensor:
+        return self.value[:, None].expand(-1, len(pool.x))
 
     def times(self, factor: float) -> Term:
         return Constant(factor * self.value)
@@ -84,14 +95,14 @@ class Square(Term):
     def each(self, x: Tensor) -> Tensor:
         return -(self.scale * project(x, self.normal)).square().sum(-1)
 
-    def all(self, x: Tensor) -> Tensor:
+    def all(self, pool: Pool) -> Tensor:
         _, run, count = self.group.unique_consecutive(return_inverse=True, return_counts=True)
         first = count.cumsum(0) - count
         weight = self.scale.index_select(0, first).square()
-        table = -weight @ x.square().T
+        table = -weight @ pool.square.T
         if self.normal is not None:
             normal = self.normal.index_select(0, first)
-            along, weighted = (torch.cat([normal, weight * normal]) @ x.T).chunk(2)
+            along, weighted = (torch.cat([normal, weight * normal]) @ pool.x.T).chunk(2)
             length = vecdot(weight, normal.square())[:, None]
             table = table + along * (2 * weighted - length * along)
         return table.index_select(0, run)
@@ -110,8 +121,8 @@ class L1(Term):
     def each(self, x: Tensor) -> Tensor:
         return -torch.addcmul(self.shift, self.scale, x).abs().sum(-1)
 
-    def all(self, x: Tensor) -> Tensor:
-        return l1_distance(self.scale, self.shift, x).neg_()
+    def all(self, pool: Pool) -> Tensor:
+        return l1_distance(self.scale, self.shift, pool.x).neg_()
 
 
 def project(x: Tensor, normal: Tensor | None) -> Tensor:
@@ -181,7 +192,8 @@ class Query:
         """The scores ``[B]`` of one candidate per query, given as ``[B, dim]``."""
         return reduce(torch.add, (term.each(x) for term in self.terms))
 
-    def score_all(self, x: Tensor) -> Tensor:
+    def score_all(self, x: Tensor | Pool) -> Tensor:
         """The scores ``[B, C]`` of the candidates ``[C, dim]``: all entities, or a sample."""
+        pool = x if isinstance(x, Pool) else Pool(x)
         first, *rest = self.terms
-        return reduce(Tensor.add_, (term.all(x) for term in rest), first.all(x).contiguous())
+        return reduce(Tensor.add_, (term.all(pool) for term in rest), first.all(pool).contiguous())

@@ -68,7 +68,7 @@ class Predictor:
         if not scorable.any():
             raise InputError("The model knows the relation and roles of none of these facts.")
 
-        trained_on = np.flatnonzero(np.isin(train.keys, facts.keys))
+        trained_on = np.flatnonzero(train.among(facts))
         x = self._encode(trained_on) if len(trained_on) else self.entity_vectors
         # An entity that the model has no vector for gets the average one.
         x = torch.cat([x, x.mean(0).expand(facts.num_entities - len(x), -1)])
@@ -112,7 +112,8 @@ class Predictor:
         ids = ([relation_id], [open_role], [0] * len(slots), [r for r, _ in slots])
         facts = OpenFacts(*(torch.tensor(i, dtype=torch.long, device=x.device) for i in ids))
         query = self.model.head.query(x[[entity for _, entity in slots]], facts)
-        scores = self._candidates[kind].score(query)[0].cpu()
+        candidates = self._candidates[kind]
+        scores = candidates.score(query, x.new_empty(1, len(candidates)))[0].cpu()
         if scores.isnan().any():
             raise DivergenceError("The model gave a score that is NaN.")
 

@@ -9,6 +9,8 @@ from torch_nary.nn import Model, Rivals
 from torch_nary.ops import cpu
 from torch_nary.train.settings import Settings
 
+_SCORES = 7 << 20  # Scores per batch: under 32 MB, the largest block that glibc recycles.
+
 
 class Step:
     """Supervises every slot of some facts, with those facts hidden from the encoder's graph."""
@@ -31,7 +33,7 @@ class Step:
         total = x.new_zeros(())
         # Each batch goes backward at once, as far as the entity vectors, and frees its scores.
         # The encoder then goes backward once for all of them.
-        for batch in self._loader.batches(slots, settings.negatives):
+        for batch in self._loader.batches(slots, settings.negatives, _SCORES):
             if settings.partial_queries:
                 batch = batch.thinned(settings.partial_queries)
             sample = self._sampler(batch)

@@ -8,7 +8,7 @@ from torch.utils.checkpoint import checkpoint
 
 from torch_nary.nn.part import Part
 from torch_nary.nn.slots import Facts, OpenFacts
-from torch_nary.ops.query import Query, Term
+from torch_nary.ops.query import Pool, Query, Term
 
 _CHUNK = 1 << 22  # Elements of slot vectors that the generic path holds at a time.
 
@@ -60,8 +60,8 @@ class _WholeFact(Term):
     def each(self, x: Tensor) -> Tensor:
         return self._score(x[None])[0]
 
-    def all(self, x: Tensor) -> Tensor:
-        count = len(self.facts.relation)
+    def all(self, pool: Pool) -> Tensor:
+        x, count = pool.x, len(self.facts.relation)
         step = max(1, _CHUNK // ((count + len(self.x)) * x.size(1)))
         chunks = x[:, None].expand(-1, count, -1).split(step)
         return torch.cat([checkpoint(self._score, c, use_reentrant=False) for c in chunks]).T
