@@ -62,9 +62,8 @@ def prepare(contender, graph, kind):
             layer.load_state_dict(ours.state_dict())
 
         def forward(x):
-            return layer(
-                (x, grad), edge_index, role
-            )  # The targets' features give only their count.
+            # The targets' features give only their count.
+            return layer((x, grad), edge_index, role)
 
     def work():
         out = forward(x)
@@ -75,7 +74,8 @@ def prepare(contender, graph, kind):
 
 def run(contender, data, edge_type):
     kb = tn.datasets.load(data)[0]
-    store, kind = kb.to_hetero_data()[edge_type], DECOMPOSITIONS.get(data, {"num_bases": 16})
+    graph, kind = kb.to_hetero_data(), DECOMPOSITIONS.get(data, {"num_bases": 16})
+    store = graph[edge_type]
     # A tiny graph first, so that loading code counts as neither the layer's time nor its memory.
     prepare(contender, (store.edge_index[:, :50] % 9, store.role[:50], kb.num_roles, 9, 9), kind)()
     work = prepare(contender, (store.edge_index, store.role, kb.num_roles, *store.size()), kind)

@@ -46,4 +46,4 @@ def cast():
 
 @pytest.fixture(scope="session")
 def predictor(cast):
-    return tn.fit(*cast, epochs=12, dim=32, progress=False)
+    return tn.fit(*cast, progress=False)

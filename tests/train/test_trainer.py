@@ -13,9 +13,9 @@ from torch_nary.train.step import Step
 QUICK = {"epochs": 10, "passes": 4, "lr": 0.05, "progress": False}
 
 
-def gain(model, cast):
+def gain(model, cast, **settings):
     before = tn.Predictor(model, *cast, {}).evaluate()["mrr"]
-    return tn.fit(*cast, model=model, **QUICK).evaluate()["mrr"] - before
+    return tn.fit(*cast, model=model, **QUICK | settings).evaluate()["mrr"] - before
 
 
 @pytest.mark.parametrize("head", HEADS)
@@ -37,7 +37,7 @@ def test_every_encoder_learns_under_every_head(cast, encoder, head):
 )
 def test_every_loss_learns(cast, loss):
     model = tn.Model(ENCODERS["graph"](cast[0], 16), HEADS["correlate"](cast[0], 16), loss)
-    assert gain(model, cast) > 0.1
+    assert gain(model, cast, epochs=20, passes=12, lr=0.03) > 0.1
 
 
 @pytest.mark.parametrize("name", MODELS)

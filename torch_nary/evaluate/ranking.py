@@ -10,7 +10,7 @@ from torch import Tensor
 from torch_nary.data import KnowledgeBase, KnownAnswers, Vocabulary
 from torch_nary.loader import QueryLoader
 from torch_nary.nn import Head
-from torch_nary.ops import Candidates, rank
+from torch_nary.ops import Candidates, cpu, rank
 
 
 class Scored(NamedTuple):
@@ -48,8 +48,9 @@ def score_slots(
     space = x.new_empty(0)
     for batch in QueryLoader(kb, x.device).batches(slots):
         query = head.query(x.index_select(0, batch.entity), batch.facts)
-        scores = space.resize_(len(batch.slots), len(by_type[batch.type]))
-        by_type[batch.type].score(query, out=scores)
+        shape = torch.Size([len(batch.slots), len(by_type[batch.type])])
+        space = space if len(space) >= shape.numel() else cpu.empty(x, shape.numel())
+        scores = by_type[batch.type].score(query, out=space[: shape.numel()].view(shape))
         row, true = known.others(kb, batch.slots) if known else np.empty((2, 0), np.int64)
         answer, skip = column[kb.entity[batch.slots]], np.stack([row, column[true]])
         yield Scored(batch.slots, scores, tensor(answer), tensor(skip))

@@ -74,16 +74,14 @@ class FactGraphEncoder(Encoder):
     ) -> None:
         super().__init__()
         self.inputs = LookupEncoder(num_entities, dim, std)
-        self.to_fact, self.to_entity = (
-            ModuleList(
-                RoleConv(dim, dim, num_roles, num_bases, num_blocks, how, False, bias=False)
-                for _ in range(num_layers)
-            )
-            for how in ("mean", aggr)
-        )
-        for convs, gain in ((self.to_fact, 1), (self.to_entity, 2)):
-            for conv in convs:
-                conv.reset_near_identity(gain)
+
+        def conv(aggr: str, gain: float) -> RoleConv:
+            layer = RoleConv(dim, dim, num_roles, num_bases, num_blocks, aggr, False, bias=False)
+            layer.reset_near_identity(gain)
+            return layer
+
+        self.to_fact = ModuleList(conv("mean", 1) for _ in range(num_layers))
+        self.to_entity = ModuleList(conv(aggr, 2) for _ in range(num_layers))
 
     def forward(self, data: HeteroData | None = None, hidden: Tensor | None = None) -> Tensor:
         if data is None:
