@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 import torch_nary as tn
-from torch_nary.cli.output import remark, show_json, show_metrics, show_table
+from torch_nary.cli.output import remark, show_answers, show_json, show_metrics, show_table
 from torch_nary.cli.sources import open_source, pairs
 
 app = Typer(
@@ -37,6 +37,9 @@ def fit(
     epochs: Annotated[int | None, Option(help="The most passes over the facts.")] = None,
     dim: Annotated[int | None, Option(help="The width of the vectors.")] = None,
     time_budget: Annotated[float | None, Option(help="The seconds that training may take.")] = None,
+    evidence: Annotated[
+        bool | None, Option(help="Rerank and explain with facts. The default model does.")
+    ] = None,
     seed: Annotated[int, Option(min=0, help="Seeds the training, and the split of a file.")] = 0,
     device: Device = "cpu",
     layout: Layout = None,
@@ -58,6 +61,7 @@ def fit(
         test,
         model=model,
         dim=dim,
+        evidence=evidence,
         seed=seed,
         device=device,
         epochs=epochs,
@@ -108,10 +112,7 @@ def predict(
     """List the best entities for one role of a fact."""
     slots = pairs("--given", given)
     answers = tn.load(folder, device=device).predict(relation, role, slots, k, include_known)
-    if json:
-        show_json(answers.to_dict("records"))
-    else:
-        show_table(list(answers.columns), answers.itertuples(index=False))
+    show_json(answers.to_dict("records")) if json else show_answers(answers)
 
 
 @app.command()

@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Iterable, Sequence
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from rich import box
@@ -11,6 +12,8 @@ from rich.table import Column, Table
 from rich.text import Text
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from torch_nary.evaluate import Metrics
 
 
@@ -25,7 +28,7 @@ def remark(*lines: str) -> None:
 
 
 def show_json(value: Any) -> None:
-    print(json.dumps(value, indent=2))
+    print(json.dumps(value, indent=2, default=asdict))
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
@@ -50,6 +53,16 @@ def show_metrics(metrics: "Metrics") -> None:
             rows += [(prefix + name, *figures.values()) for name, figures in groups.items()]
     print(f"Ranks: {metrics.protocol}.")
     show_table(["", *metrics], rows)
+
+
+def show_answers(answers: "pd.DataFrame") -> None:
+    """The table, and then the best reason for each answer that has one."""
+    figures = answers.drop(columns="evidence")
+    show_table(list(figures.columns), figures.itertuples(index=False))
+    for entity, reasons in zip(answers.entity, answers.evidence, strict=True):
+        if reasons:
+            first, *facts = reasons[0].lines()
+            print("", *map(printable, (f"{entity} is {first}", *facts)), sep="\n")
 
 
 def _cell(value: Any) -> str:

@@ -22,12 +22,16 @@ class KnownAnswers:
         order = order[np.argsort(key[order], kind="stable")]
         self._key, self._entity = key[order], entity[order]
 
-    def others(self, kb: KnowledgeBase, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Pairs of an index into ``slots`` and a known answer other than that slot's own."""
+    def all(self, kb: KnowledgeBase, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Pairs of an index into ``slots``, in rising order, and a known answer to that slot."""
         key = _keys(kb, slots)
         start = np.searchsorted(self._key, key)
         query, index = expand(start, np.searchsorted(self._key, key, side="right") - start)
-        entity = self._entity[index]
+        return query, self._entity[index]
+
+    def others(self, kb: KnowledgeBase, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The same without each slot's own entity."""
+        query, entity = self.all(kb, slots)
         other = entity != kb.entity[slots][query]
         return query[other], entity[other]
 
@@ -40,10 +44,12 @@ def answers_to(
     kb: KnowledgeBase, relation: int, role: int, given: Iterable[tuple[int, int]]
 ) -> np.ndarray:
     """The entities in ``role`` of the facts of ``relation`` that have all the ``given`` slots."""
-    slots = kb.slots_of(np.flatnonzero(kb.relation == relation))
-    fact, roles, entity = kb.fact[slots], kb.role[slots], kb.entity[slots]
+    if wanted := Counter(given):  # Any one of the entities rules out most facts.
+        kb = kb.select(kb.fact[kb.entity == next(iter(wanted))[1]])
+    kb = kb.select(kb.relation == relation)
+    fact, roles, entity = kb.fact, kb.role, kb.entity
     answers = roles == role
-    for (given_role, given_entity), times in Counter(given).items():
+    for (given_role, given_entity), times in wanted.items():
         match = (roles == given_role) & (entity == given_entity)
         # A slot cannot be both a given one and the answer.
         answers &= np.bincount(fact[match], minlength=len(kb))[fact] - match >= times

@@ -8,7 +8,7 @@ import numpy as np
 
 from torch_nary.data import keys
 from torch_nary.data.ragged import expand, pointers
-from torch_nary.data.vocabulary import Vocabulary
+from torch_nary.data.vocabulary import SHARED, Vocabulary
 from torch_nary.errors import InputError
 
 if TYPE_CHECKING:
@@ -87,11 +87,25 @@ class KnowledgeBase:
         """``[F]``, equal for facts with the same relation and the same slots in any order."""
         return keys.fact_keys(self.relation, self.ptr, self.role, self.entity)
 
+    @cached_property
+    def required(self) -> np.ndarray:
+        """A mask of the roles that belong to a relation, and that all of its facts have."""
+        owner = self.vocabulary.role_relation
+        facts = np.bincount(self.relation, minlength=self.num_relations)[owner]
+        filled = np.bincount(self.role, minlength=self.num_roles)
+        return (owner != SHARED) & (filled >= facts) & (facts > 0)
+
     def among(self, other: "KnowledgeBase") -> np.ndarray:
         """A mask of the facts that ``other``, which has the same ids, has too."""
         if not len(ordered := np.sort(other.keys)):
             return np.zeros(len(self), bool)
         return ordered.take(np.searchsorted(ordered, self.keys), mode="clip") == self.keys
+
+    def expressible_in(self, earlier: Vocabulary) -> np.ndarray:
+        """A mask of the facts whose relation and roles were in this vocabulary before it grew."""
+        mask = self.relation < len(earlier.relations)
+        mask[self.fact[self.role >= len(earlier.roles)]] = False
+        return mask
 
     def slots_of(self, facts: np.ndarray) -> np.ndarray:
         """The slots of these facts."""
@@ -113,6 +127,21 @@ class KnowledgeBase:
         return type(self)(
             self.vocabulary, self.relation[facts], ptr, self.role[slots], self.entity[slots]
         )
+
+    def thinned(self, rng: np.random.Generator) -> Self:
+        """The same facts, each losing slots at a random rate of its own, but never all of them."""
+        keep = rng.random(len(self.role)) >= rng.random(len(self))[self.fact]
+        keep[self.ptr[:-1] + rng.integers(self.arity)] = True
+        ptr = pointers(keep)[self.ptr]
+        return type(self)(self.vocabulary, self.relation, ptr, self.role[keep], self.entity[keep])
+
+    def joined(self, other: "KnowledgeBase") -> Self:
+        """These facts and then those of ``other``, whose vocabulary is this one or extends it."""
+        relation, arity, role, entity = (
+            np.concatenate([getattr(self, name), getattr(other, name)])
+            for name in ("relation", "arity", "role", "entity")
+        )
+        return type(self)(other.vocabulary, relation, pointers(arity), role, entity)
 
     def unique(self) -> Self:
         """The first of each set of equal facts, with a note that counts the others."""

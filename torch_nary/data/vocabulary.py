@@ -45,11 +45,24 @@ class Vocabulary:
         return np.array([role.type for role in self.roles], dtype=np.int64)
 
     @cached_property
+    def role_relation(self) -> np.ndarray:
+        """Each role's relation, or ``SHARED``."""
+        return np.array([role.relation for role in self.roles], dtype=np.int64)
+
+    @cached_property
     def candidates(self) -> list[np.ndarray]:
         """Each type's entities, in rising order."""
         types = np.array(self.entity_types, dtype=np.int64)
         ends = np.bincount(types, minlength=len(self.types)).cumsum()
         return np.split(types.argsort(kind="stable"), ends[:-1])
+
+    @cached_property
+    def column(self) -> np.ndarray:
+        """Each entity's place among the ``candidates`` of its type."""
+        column = np.empty(len(self.entities), np.int64)
+        for entities in self.candidates:
+            column[entities] = np.arange(len(entities))
+        return column
 
     @cached_property
     def entity_ids(self) -> dict[tuple[int, str], int]:
@@ -58,8 +71,8 @@ class Vocabulary:
 
     def roles_of(self, relation: int) -> dict[str, int]:
         """The ids, by name, of the roles that a relation may use."""
-        owners = (SHARED, relation)
-        return {r.name: i for own in owners for i, r in enumerate(self.roles) if r.relation == own}
+        owned = (np.flatnonzero(self.role_relation == own).tolist() for own in (SHARED, relation))
+        return {self.roles[i].name: i for ids in owned for i in ids}
 
     def relation_id(self, name: str) -> int:
         """The id of a relation, or an error that suggests the nearest names."""

@@ -2,6 +2,7 @@
 
 from torch_nary.evaluate.calibration import fit_scale
 from torch_nary.evaluate.metrics import Metrics, summarize
-from torch_nary.evaluate.ranking import candidates_by_type, rank_slots
+from torch_nary.evaluate.ranking import rank_slots
+from torch_nary.evaluate.scorer import Scorer
 
-__all__ = ["Metrics", "candidates_by_type", "fit_scale", "rank_slots", "summarize"]
+__all__ = ["Metrics", "Scorer", "fit_scale", "rank_slots", "summarize"]

@@ -6,6 +6,7 @@ from functools import partial
 from torch_nary.data import KnowledgeBase
 from torch_nary.errors import unknown
 from torch_nary.models.correlate import correlate
+from torch_nary.models.default import default
 from torch_nary.models.distmult import distmult
 from torch_nary.models.m_transh import m_transh
 from torch_nary.models.triplere import triplere
@@ -13,7 +14,7 @@ from torch_nary.nn import Model
 from torch_nary.train import Settings
 
 MODELS: dict[str, Callable[..., tuple[Model, Settings]]] = {
-    "default": correlate,
+    "default": default,
     "correlate": correlate,
     "distmult": distmult,
     "m-transh": m_transh,

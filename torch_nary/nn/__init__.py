@@ -5,6 +5,7 @@ from torch_nary.nn.heads.correlate import CoRelatE
 from torch_nary.nn.heads.distmult import DistMult
 from torch_nary.nn.heads.head import Head
 from torch_nary.nn.heads.m_transh import MTransH
+from torch_nary.nn.heads.slot_mixer import SlotMixer
 from torch_nary.nn.heads.triplere import TripleRE
 from torch_nary.nn.joint_loss import JointLoss
 from torch_nary.nn.losses import (
@@ -39,6 +40,7 @@ __all__ = [
     "Rivals",
     "RoleConv",
     "SelfAdversarialLoss",
+    "SlotMixer",
     "SoftmaxLoss",
     "TripleRE",
 ]

@@ -1,6 +1,5 @@
 """Losses: how an answer's score should stand to its rivals'."""
 
-import math
 from typing import NamedTuple
 
 import torch
@@ -22,13 +21,13 @@ class Rivals(NamedTuple):
         answer: ``[B, dim]``, each answer's vector.
         negative: ``[K, dim]``, the negatives' vectors.
         skip: ``[2, P]``, the distinct (query, negative) pairs that are in fact true.
-        population: How many entities the negatives were drawn from. ``K`` if they are all.
+        weight: ``[K]``, how many entities each negative stands for. 1 if they are all there.
     """
 
     answer: Tensor
     negative: Tensor
     skip: Tensor
-    population: int
+    weight: Tensor
 
     def without_true(self, negative: Tensor) -> Tensor:
         """The scores ``[B, K]``, with the skipped ones too low to count."""
@@ -61,7 +60,7 @@ class Loss(Part):
 
 
 class SoftmaxLoss(Loss):
-    """Cross-entropy over all entities, or its estimate from a uniform sample of them.
+    """Cross-entropy over all entities, or its estimate from a sample of them.
 
     Args:
         smoothing: The share of the target that is spread evenly over all entities.
@@ -78,9 +77,9 @@ class SoftmaxLoss(Loss):
         return super().contrast(self.scale * query, rivals)
 
     def cost(self, positive: Tensor, negative: Tensor, rivals: Rivals) -> Tensor:
-        rest, mean = logsumexp_and_mean(negative, rivals.skip)
-        unsampled = math.log(rivals.population / negative.size(1))
-        return torch.logaddexp(positive, rest + unsampled) - positive.lerp(mean, self.smoothing)
+        rest, mean = logsumexp_and_mean(negative, rivals.skip, rivals.weight)
+        positive = positive.to(rest)
+        return torch.logaddexp(positive, rest) - positive.lerp(mean, self.smoothing)
 
 
 class MarginLoss(Loss):

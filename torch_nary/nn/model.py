@@ -1,5 +1,8 @@
 """An encoder, a head and a loss."""
 
+from torch import Tensor
+from torch_geometric.data import HeteroData
+
 from torch_nary.nn.encoders import Encoder
 from torch_nary.nn.heads.head import Head
 from torch_nary.nn.losses import Loss, SoftmaxLoss
@@ -20,3 +23,8 @@ class Model(Part):
         self.encoder, self.head = encoder, head
         self.loss = SoftmaxLoss() if loss is None else loss
         self.arguments["loss"] = self.loss
+
+    def vectors(self, data: HeteroData, hidden: Tensor | None = None) -> Tensor:
+        """The encoder's output, for a graph and hidden facts that may be on another device."""
+        device = next(self.parameters()).device
+        return self.encoder(data.to(device), None if hidden is None else hidden.to(device)).detach()

@@ -1,15 +1,25 @@
 """The bridge between tensors and Numba kernels."""
 
 import math
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
 
 import numba
 import numpy as np
 import torch
+from llvmlite import binding
 from torch import Tensor
 
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
 _DTYPES = {torch.float32: np.float32, torch.float64: np.float64}
+
+
+def supports(feature: str) -> bool:
+    """Whether this processor has an instruction set, by LLVM's name for it."""
+    return f"+{feature}" in binding.get_host_cpu_features().flatten().split(",")
 
 
 def compiled_for(tensor: Tensor) -> bool:
@@ -34,6 +44,14 @@ def empty(like: Tensor, *shape: int) -> Tensor:
 def threads() -> int:
     """The number of threads that kernels use: PyTorch's, so that one setting governs both."""
     return min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)
+
+
+def in_threads(function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
+    """Maps a function that releases the interpreter's lock over tasks of unequal size."""
+    if len(tasks) == 1:
+        return [function(tasks[0])]
+    with ThreadPoolExecutor(threads()) as pool:
+        return list(pool.map(function, tasks))
 
 
 def kernel(function: Callable[..., None]) -> Callable[..., None]:

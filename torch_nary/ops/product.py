@@ -13,9 +13,10 @@ def product(a: Tensor, b: Tensor) -> Tensor:
 
     On a CPU a large product runs as a 1×1 convolution, which PyTorch hands to oneDNN: on AMD
     processors that is twice as fast as its BLAS. oneDNN generates code for each new shape, so
-    only the heights that recur, those of whole tiles, go this way.
+    only the heights that recur, those of whole tiles, go this way. Products in bfloat16 go to
+    oneDNN as they are.
     """
-    large = a.numel() * len(b) >= 1 << 25
+    large = a.numel() * len(b) >= 1 << 25 and not torch.is_autocast_enabled("cpu")
     if not (large and a.is_cpu and len(a) % ROWS == 0 and torch.backends.mkldnn.is_available()):
         return a @ b.T
     image = a.reshape(1, len(a) // 16, 16, -1).permute(0, 3, 1, 2)  # Channels last: no copy.

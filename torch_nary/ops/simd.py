@@ -13,12 +13,14 @@ from typing import Any
 
 import numba
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
 from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic, models, overload, register_model
 
-LANES = 16 if "+avx512f" in binding.get_host_cpu_features().flatten() else 8
+from torch_nary.ops import cpu
+
+LANES = 16 if cpu.supports("avx512f") else 8
 
 
 class Vector(types.Type):
@@ -128,6 +130,22 @@ def times_sign(_: Any, x: Any, sign: Any) -> Any:
         return builder.select(builder.fcmp_ordered(">", by, zeros), value, negated)
 
     return x(x, sign), emit
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Starts to bring ``array[index]`` into the cache. The index may lie outside the array."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data = context.make_array(array)(context, builder, args[0]).data
+        address = builder.bitcast(builder.gep(data, [args[1]]), ir.IntType(8).as_pointer())
+        read, keep, as_data = map(ir.IntType(32), (0, 3, 1))
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *[ir.IntType(32)] * 3])
+        function = get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, read, keep, as_data])
+        return context.get_dummy_value()
+
+    return types.none(array, types.int64), emit
 
 
 @numba.njit(cache=True)

@@ -8,10 +8,11 @@ import torch
 from torch_nary import models
 from torch_nary.data import KnowledgeBase, share_vocabulary
 from torch_nary.errors import InputError, unknown
+from torch_nary.evidence import train_with_evidence
 from torch_nary.nn import Loss, Model
 from torch_nary.predictor.device import resolve_device
 from torch_nary.predictor.predictor import Predictor
-from torch_nary.train import Settings
+from torch_nary.train import ProgressBar, Settings
 from torch_nary.train import train as run
 
 
@@ -24,6 +25,7 @@ def fit(
     epochs: int | None = None,
     dim: int | None = None,
     loss: Loss | None = None,
+    evidence: bool | None = None,
     seed: int = 0,
     device: str | torch.device = "cpu",
     progress: bool = True,
@@ -39,6 +41,8 @@ def fit(
         epochs: The most passes over the facts, in place of the model's own.
         dim: The width of a named model's vectors.
         loss: A loss in place of the model's own.
+        evidence: Whether known facts rerank and explain the model's answers. Unless this is
+            given, only the default model has evidence.
         seed: The same seed gives the same result, on the same machine and thread count.
         device: Where to train and predict.
         progress: Whether to show a progress bar on standard error.
@@ -63,18 +67,24 @@ def fit(
             name, (model, chosen) = model, models.build(model, train, dim)
         else:
             name, chosen = "custom", Settings()
-            _check_size(model.to(device), train, device)
+            _check_size(model, train)
         if loss is not None:
             model = Model(model.encoder, model.head, loss)
         chosen = replace(chosen, epochs=chosen.epochs if epochs is None else epochs, **settings)
-        history = run(model.to(device), train, valid, chosen, seed, progress)
+        with ProgressBar(progress) as bar:
+            job = (model.to(device), train, valid, chosen, seed, bar)
+            if name == "default" if evidence is None else evidence:
+                history, learnt = train_with_evidence(*job)
+            else:
+                bar.stage("training", 1)
+                history, learnt = run(*job), None
     record = {"model": name, "seed": seed, "settings": asdict(chosen), "history": history}
-    return Predictor(model, train, valid, test, record)
+    return Predictor(model, train, valid, test, record, learnt)
 
 
 @torch.no_grad()
-def _check_size(model: Model, kb: KnowledgeBase, device: torch.device) -> None:
-    count = len(model.encoder(kb.select(slice(0)).to_hetero_data().to(device)))
+def _check_size(model: Model, kb: KnowledgeBase) -> None:
+    count = len(model.vectors(kb.select(slice(0)).to_hetero_data()))
     if count != kb.num_entities:
         raise InputError(
             f"The encoder has vectors for {count:,} entities, and the facts name "

@@ -1,8 +1,8 @@
 """A trained model with its facts and labels."""
 
 import os
-from collections.abc import Iterable, Mapping
-from functools import cached_property
+from collections.abc import Iterable
+from functools import cached_property, partial, reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,13 +10,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torch_nary.data import KnowledgeBase, KnownAnswers, answers_to, share_vocabulary
+from torch_nary.data import KnowledgeBase, KnownAnswers, align, answers_to, share_vocabulary
 from torch_nary.errors import DivergenceError, InputError
-from torch_nary.evaluate import Metrics, candidates_by_type, fit_scale, rank_slots
-from torch_nary.nn import Encoder, Head, Loss, Model, OpenFacts
-from torch_nary.ops import Candidates
+from torch_nary.evaluate import Metrics, Scorer, fit_scale, rank_slots
+from torch_nary.evidence import Evidence, FactIndex, reasons
+from torch_nary.nn import Encoder, Head, Loss, Model
 from torch_nary.predictor import storage
 from torch_nary.predictor.device import resolve_device
+from torch_nary.predictor.question import Given, as_fact, check_answerable
+from torch_nary.predictor.vectors import with_newcomers
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,6 +33,8 @@ class Predictor:
         valid: The facts that chose its weights. May be empty.
         test: The facts kept for :meth:`evaluate`. May be empty.
         record: The model's name, seed, settings and figures per epoch.
+        evidence: What was learnt about patterns of facts, if anything.
+        added: The facts from :meth:`add_facts`. Its vocabulary has all labels that are known.
     """
 
     def __init__(
@@ -40,9 +44,12 @@ class Predictor:
         valid: KnowledgeBase,
         test: KnowledgeBase,
         record: dict[str, Any],
+        evidence: Evidence | None = None,
+        added: KnowledgeBase | None = None,
     ) -> None:
-        self.model, self.record = model.eval(), record
+        self.model, self.record, self.evidence = model.eval(), record, evidence
         self.train, self.valid, self.test = train, valid, test
+        self.added = train.select(slice(0)) if added is None else added
 
     def evaluate(
         self,
@@ -60,34 +67,25 @@ class Predictor:
         """
         if not len(facts := self.test if facts is None else facts):
             raise InputError("There are no facts to evaluate: give some, or give test= to fit.")
-        train = self.train
-        _, facts, *also_true = share_vocabulary(train, facts, *also_true)
-        # A qualifier may be known while its relation is not, and the other way round.
-        scorable = facts.relation < train.num_relations
-        scorable[facts.fact[facts.role >= train.num_roles]] = False
-        if not scorable.any():
+        added, facts, *also_true = share_vocabulary(self.added, facts, *also_true)
+        if not (scorable := facts.expressible_in(self.train.vocabulary)).any():
             raise InputError("The model knows the relation and roles of none of these facts.")
 
-        trained_on = np.flatnonzero(train.among(facts))
-        x = self._encode(trained_on) if len(trained_on) else self.entity_vectors
-        # An entity that the model has no vector for gets the average one.
-        x = torch.cat([x, x.mean(0).expand(facts.num_entities - len(x), -1)])
-        known = KnownAnswers(train, self.valid, self.test, facts, *also_true) if filtered else None
-        ranks = rank_slots(self.model.head, x, facts, known, scorable)
-        among = "the role's type" if len(train.vocabulary.types) > 1 else "all entities"
+        hidden, shown = self.train.among(facts), ~added.among(facts)
+        if hidden.any() or not shown.all() or added.vocabulary != self.added.vocabulary:
+            scorer, _ = self._prepare(hidden, added.select(shown))
+        else:
+            scorer, _ = self._prepared
+        known = KnownAnswers(self._all_facts, facts, *also_true) if filtered else None
+        ranks = rank_slots(scorer, facts, known, scorable)
+        among = "the role's type" if len(facts.vocabulary.types) > 1 else "all entities"
         protocol = f"{'filtered' if filtered else 'raw'}, every slot, against {among}"
-        return Metrics(ranks, facts, train, f"{protocol}, ties at their mean rank")
+        return Metrics(ranks, facts, self.train, f"{protocol}, ties at their mean rank")
 
-    @torch.no_grad()
     def predict(
-        self,
-        relation: str,
-        role: str,
-        given: Mapping[str, str] | Iterable[tuple[str, str]] = (),
-        k: int = 10,
-        include_known: bool = False,
+        self, relation: str, role: str, given: Given = (), k: int = 10, include_known: bool = False
     ) -> "pd.DataFrame":
-        """The best entities for an open role: a table of ``entity``, ``score`` and ``probability``.
+        """The best entities for an open role, with ``score``, ``probability`` and ``evidence``.
 
         Args:
             relation: The fact's relation.
@@ -100,86 +98,96 @@ class Predictor:
 
         if k < 1:
             raise InputError(f"k must be 1 or more, not {k}.")
-        words = self.train.vocabulary
-        relation_id = words.relation_id(relation)
-        open_role = words.role_id(relation_id, role)
-        pairs = given.items() if isinstance(given, Mapping) else given
-        by_role = [(words.role_id(relation_id, name), label) for name, label in pairs]
-        slots = sorted((r, words.entity_id(r, label)) for r, label in by_role)
-        self._check_roles(relation_id, [open_role, *(r for r, _ in slots)])
-
-        x, kind = self.entity_vectors, words.roles[open_role].type
-        ids = ([relation_id], [open_role], [0] * len(slots), [r for r, _ in slots])
-        facts = OpenFacts(*(torch.tensor(i, dtype=torch.long, device=x.device) for i in ids))
-        query = self.model.head.query(x[[entity for _, entity in slots]], facts)
-        candidates = self._candidates[kind]
-        scores = candidates.score(query, x.new_empty(1, len(candidates)))[0].cpu()
+        words, first = self.added.vocabulary, np.array([0])
+        fact = as_fact(words, relation, role, given)
+        check_answerable(fact, self.train, self.model.head)
+        scorer, index = self._prepared
+        scores = next(scorer(fact, first)).scores[0].cpu().double()
         if scores.isnan().any():
             raise DivergenceError("The model gave a score that is NaN.")
 
-        entities = words.candidates[kind]
+        entities = words.candidates[words.role_type[fact.role[0]]]
+        logits = scores * (1 if self.evidence else self.scale)
+        offered = np.ones(len(entities), bool)
         if not include_known:
-            parts = (self.train, self.valid, self.test)
-            known = np.concatenate([answers_to(kb, relation_id, open_role, slots) for kb in parts])
-            new = ~np.isin(entities, known)
-            entities, scores = entities[new], scores[torch.from_numpy(new)]
-        best = scores.topk(min(k, len(scores))).indices
-        probability = (self.scale * scores.double()).softmax(0)
+            slots = zip(fact.role[1:].tolist(), fact.entity[1:].tolist(), strict=True)
+            known = answers_to(self._all_facts, fact.relation[0], fact.role[0], slots)
+            offered[words.column[known]] = False
+        # An answer that makes a fact which the scores rest on is certain, and no rival of the rest.
+        certain = words.column[index.known.all(fact, first)[1]] if index else first[:0]
+        logits[certain] = logits[~offered] = -torch.inf
+        probability = logits.softmax(0).index_fill_(0, torch.from_numpy(certain), 1)
+        scores[~offered] = -torch.inf
+        best = scores.topk(min(k, offered.sum())).indices.numpy()
+        why: list[Any] = [[] for _ in best]
+        if self.evidence and index:
+            why = reasons(index, self.evidence.patterns, fact, 0, entities[best])
         return pd.DataFrame(
             {
-                "entity": [words.entities[entities[i]] for i in best.tolist()],
-                "score": scores[best].double().numpy(),
-                "probability": probability[best].numpy(),
+                "entity": [words.entities[entity] for entity in entities[best]],
+                "score": scores.numpy()[best],
+                "probability": probability.numpy()[best],
+                "evidence": pd.Series(why, dtype=object),
             }
         )
+
+    def add_facts(self, facts: KnowledgeBase) -> None:
+        """Makes more facts known, as evidence and as answers, with no training.
+
+        They may name new entities, which can then be given and predicted.
+        """
+        facts = align(facts, self.added.vocabulary)
+        self.added = self.added.joined(facts.select(~facts.among(self.train))).unique()
+        for name in ("_prepared", "_all_facts"):
+            vars(self).pop(name, None)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes the model, its labels and its facts. It replaces nothing but a saved model."""
         record = {**self.record, "scale": self.scale}
-        storage.write(Path(folder), self.model, (self.train, self.valid, self.test), record)
+        parts = (self.train, self.valid, self.test)
+        storage.write(
+            Path(folder), storage.Saved(self.model, *parts, record, self.evidence, self.added)
+        )
 
     @cached_property
+    @torch.no_grad()
     def entity_vectors(self) -> Tensor:
         """``[entities, dim]``, in the order of ``train.vocabulary.entities``."""
-        return self._encode()
+        return self.model.vectors(self.train.to_hetero_data())
 
     @cached_property
     def scale(self) -> float:
-        """The factor of the scores under which their softmax best fits the valid facts."""
+        """The factor of the head's scores under which their softmax best fits held-out facts."""
+        if self.evidence:
+            return self.evidence.scale
         if "scale" in self.record:
             return float(self.record["scale"])
         if not len(self.valid):
             return float(getattr(self.model.loss, "scale", 1))
-        known = KnownAnswers(self.train, self.valid)
-        return fit_scale(self.model.head, self.entity_vectors, self.valid, known)
+        scorer = Scorer(self.model.head, self.entity_vectors, self.train.vocabulary)
+        return fit_scale(scorer, self.valid, KnownAnswers(self.train, self.valid))
 
     @cached_property
-    def _candidates(self) -> list[Candidates]:
-        return candidates_by_type(self.model.head, self.entity_vectors, self.train.vocabulary)
+    def _all_facts(self) -> KnowledgeBase:
+        return reduce(KnowledgeBase.joined, (self.train, self.valid, self.test, self.added))
+
+    @cached_property
+    def _prepared(self) -> tuple[Scorer, FactIndex | None]:
+        return self._prepare(np.zeros(len(self.train), bool), self.added)
 
     @torch.no_grad()
-    def _encode(self, hidden: np.ndarray | None = None) -> Tensor:
-        encoder, device = self.model.encoder, next(self.model.parameters()).device
-        graph = self.train.to_hetero_data().to(device) if encoder.uses_graph else None
-        facts = None if hidden is None else torch.from_numpy(hidden).to(device)
-        return encoder(graph, facts).detach()
-
-    def _check_roles(self, relation: int, named: list[int]) -> None:
-        """Refuses a role that is named twice, and missing roles if the head needs them."""
-        kb, head = self.train, self.model.head
-        own = {i: r.name for i, r in enumerate(kb.vocabulary.roles) if r.relation == relation}
-        for role, name in own.items():
-            if named.count(role) > 1:
-                raise InputError(f"The role {name!r} is named more than once.")
-        if head.accepts_partial:
-            return
-        facts = np.flatnonzero(kb.relation == relation)
-        count = np.bincount(kb.role[kb.slots_of(facts)], minlength=kb.num_roles)
-        if missing := [own[r] for r in own if count[r] == len(facts) and r not in named]:
-            raise InputError(
-                f"{type(head).__name__} needs every role. "
-                f"Give {', '.join(map(repr, missing))} too, or use the default model."
+    def _prepare(self, hidden: np.ndarray, added: KnowledgeBase) -> tuple[Scorer, FactIndex | None]:
+        """Scores from the training facts that are not ``hidden``, and from ``added``."""
+        head, x = self.model.head, self.entity_vectors
+        if hidden.any():
+            x = self.model.vectors(
+                self.train.to_hetero_data(), torch.tensor(hidden).nonzero()[:, 0]
             )
+        x = with_newcomers(x, head, self.scale if len(added) else 1, self.train, added)
+        if self.evidence is None:
+            return Scorer(head, x, added.vocabulary), None
+        index = FactIndex(self.train.select(~hidden).joined(added))
+        return Scorer(head, x, added.vocabulary, partial(self.evidence.rescore, index)), index
 
 
 def load(
@@ -200,5 +208,6 @@ def load(
         device: Where to predict.
     """
     own = [kind for kind in (encoder, head, loss) if kind is not None]
-    model, (train, valid, test), record = storage.read(Path(folder), own)
-    return Predictor(model.to(resolve_device(device)), train, valid, test, record)
+    saved = storage.read(Path(folder), own)
+    saved.model.to(resolve_device(device))
+    return Predictor(*saved)

@@ -2,19 +2,20 @@
 
 Everything is in one safetensors file, because one rename is atomic and several are not:
 
-- metadata: ``format``, and ``model`` and ``record`` as JSON;
+- metadata: ``format``, and ``model``, ``record`` and ``sizes`` as JSON;
 - ``weights/<name>``: the model's state dict;
-- ``<split>/<array>``: the facts of train, valid and test;
-- ``vocabulary``: the bytes of a JSON object.
+- ``evidence/<name>``: the patterns and the reranker, if there are any;
+- ``<part>/<array>``: the facts of train, valid and test, and the added ones;
+- ``vocabulary``: the bytes of a JSON object. ``sizes`` says how much of it the model was built on.
 """
 
 import json
 import os
 import uuid
-from collections.abc import Iterable, Sequence
-from dataclasses import fields
+from collections.abc import Iterable
+from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -22,6 +23,7 @@ from safetensors.torch import save
 
 from torch_nary.data import SPLITS, KnowledgeBase, Role, Vocabulary
 from torch_nary.errors import InputError
+from torch_nary.evidence import Evidence
 from torch_nary.nn import Model
 from torch_nary.nn.part import Part
 from torch_nary.predictor.blueprint import construct, describe
@@ -29,6 +31,19 @@ from torch_nary.predictor.blueprint import construct, describe
 FORMAT = 1
 FILE = "torch-nary.safetensors"
 _ARRAYS = ("relation", "ptr", "role", "entity")
+_GROWING = ("relations", "roles", "entities", "entity_types")
+
+
+class Saved(NamedTuple):
+    """The arguments of a ``Predictor``."""
+
+    model: Model
+    train: KnowledgeBase
+    valid: KnowledgeBase
+    test: KnowledgeBase
+    record: dict[str, Any]
+    evidence: Evidence | None
+    added: KnowledgeBase
 
 
 def check_target(folder: Path) -> None:
@@ -44,22 +59,30 @@ def check_target(folder: Path) -> None:
         raise InputError(f"{folder} is neither empty nor a saved model. Choose another folder.")
 
 
-def write(
-    folder: Path, model: Model, splits: Sequence[KnowledgeBase], record: dict[str, Any]
-) -> None:
+def write(folder: Path, saved: Saved) -> None:
     """Saves under a temporary name and renames, so that an earlier model stays whole till then."""
     check_target(folder)
     tensors = {
-        f"weights/{name}": value.to("cpu", memory_format=torch.contiguous_format, copy=True)
-        for name, value in model.state_dict().items()
+        f"{group}/{name}": value.to("cpu", memory_format=torch.contiguous_format, copy=True)
+        for group, owner in (("weights", saved.model), ("evidence", saved.evidence))
+        if owner is not None
+        for name, value in owner.state_dict().items()
     }
-    for split, kb in zip(SPLITS, splits, strict=True):
-        tensors |= {f"{split}/{name}": torch.tensor(getattr(kb, name)) for name in _ARRAYS}
-    words = {field.name: getattr(splits[0].vocabulary, field.name) for field in fields(Vocabulary)}
+    for part in (*SPLITS, "added"):
+        kb = getattr(saved, part)
+        tensors |= {f"{part}/{name}": torch.tensor(getattr(kb, name)) for name in _ARRAYS}
+    words = {
+        field.name: getattr(saved.added.vocabulary, field.name) for field in fields(Vocabulary)
+    }
     tensors["vocabulary"] = torch.frombuffer(
         bytearray(json.dumps(words), "ascii"), dtype=torch.uint8
     )
-    metadata = {"format": FORMAT, "model": describe(model), "record": record}
+    metadata = {
+        "format": FORMAT,
+        "model": describe(saved.model),
+        "record": saved.record,
+        "sizes": {name: len(getattr(saved.train.vocabulary, name)) for name in _GROWING},
+    }
     content = save(tensors, {key: json.dumps(value) for key, value in metadata.items()})
 
     folder.mkdir(parents=True, exist_ok=True)
@@ -74,10 +97,8 @@ def write(
         temporary.unlink(missing_ok=True)
 
 
-def read(
-    folder: Path, own: Iterable[type[Part]]
-) -> tuple[Model, list[KnowledgeBase], dict[str, Any]]:
-    """The model, its train, valid and test facts, and its record."""
+def read(folder: Path, own: Iterable[type[Part]]) -> Saved:
+    """The inverse of :func:`write`. ``own`` has the user's classes that the model is made of."""
     if not (path := folder / FILE).is_file():
         raise InputError(f"{folder} is not a saved model: it has no {FILE}.")
     try:
@@ -90,20 +111,24 @@ def read(
                 )
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
 
-        words = json.loads(tensors["vocabulary"].numpy().tobytes())
-        words["roles"] = [Role(*role) for role in words["roles"]]
-        vocabulary = Vocabulary(words.pop("layout"), **{k: tuple(v) for k, v in words.items()})
-        arrays = (
-            {name: tensors[f"{split}/{name}"].numpy() for name in _ARRAYS} for split in SPLITS
-        )
-        splits = [KnowledgeBase(vocabulary, **split) for split in arrays]
-        weights = {
-            k.removeprefix("weights/"): v for k, v in tensors.items() if k.startswith("weights/")
-        }
+        def group(name: str) -> dict[str, torch.Tensor]:
+            start = f"{name}/"
+            return {k.removeprefix(start): v for k, v in tensors.items() if k.startswith(start)}
+
+        def facts(part: str, words: Vocabulary) -> KnowledgeBase:
+            relation, ptr, role, entity = (tensors[f"{part}/{name}"].numpy() for name in _ARRAYS)
+            return KnowledgeBase(words, relation, ptr, role, entity)
+
+        labels = json.loads(tensors["vocabulary"].numpy().tobytes())
+        labels["roles"] = [Role(*role) for role in labels["roles"]]
+        words = Vocabulary(labels.pop("layout"), **{k: tuple(v) for k, v in labels.items()})
+        trained = replace(words, **{k: getattr(words, k)[: metadata["sizes"][k]] for k in _GROWING})
+        train, valid, test = (facts(split, trained) for split in SPLITS)
         with torch.random.fork_rng([]):
             model = construct(metadata["model"], own)
-        model.to(next(v.dtype for v in weights.values() if v.is_floating_point()))
-        model.load_state_dict(weights)
-        return model, splits, metadata["record"]
+            evidence = Evidence.from_state_dict(state) if (state := group("evidence")) else None
+        model.to(next(v.dtype for v in group("weights").values() if v.is_floating_point()))
+        model.load_state_dict(group("weights"))
+        return Saved(model, train, valid, test, metadata["record"], evidence, facts("added", words))
     except (SafetensorError, KeyError, RuntimeError, json.JSONDecodeError) as error:
         raise InputError(f"{path} is damaged, or does not fit its classes: {error}") from error

@@ -1,6 +1,8 @@
 """The one training loop."""
 
+from torch_nary.train.progress import ProgressBar
+from torch_nary.train.schedule import Schedule
 from torch_nary.train.settings import Settings
 from torch_nary.train.trainer import train
 
-__all__ = ["Settings", "train"]
+__all__ = ["ProgressBar", "Schedule", "Settings", "train"]

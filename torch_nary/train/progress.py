@@ -20,15 +20,21 @@ class ProgressBar(Progress):
             transient=True,
             refresh_per_second=2,
         )
-        self._task = self.add_task("training", total=1)
+        self._task = self.add_task("", total=1)
+        self._name, self._start, self._share = "training", 0.0, 0.0
+
+    def stage(self, name: str, share: float) -> None:
+        """Ends a stage, and begins one that takes this share of the bar."""
+        self._name, self._start, self._share = name, self._start + self._share, share
+        self.update(self._task, description=name, completed=self._start)
 
     def show(self, done: float) -> None:
-        """Moves the bar to this share of the run."""
-        self.update(self._task, completed=done)
+        """Moves the bar to this share of the stage."""
+        self.update(self._task, completed=self._start + self._share * done)
 
     def report(self, record: dict[str, float]) -> None:
         """Shows an epoch's figures."""
-        text = f"epoch {record['epoch']}, loss {record['loss']:.3f}"
+        text = f"{self._name}: epoch {record['epoch']}, loss {record['loss']:.3f}"
         if "valid_mrr" in record:
             text += f", valid MRR {record['valid_mrr']:.3f}"
         self.update(self._task, description=text)

@@ -22,7 +22,10 @@ class Step:
         self._device = next(model.parameters()).device
         self.graph = kb.to_hetero_data().to(self._device) if model.encoder.uses_graph else None
         self._loader = QueryLoader(kb, self._device)
-        self._sampler = NegativeSampler(kb, settings.negatives, model.loss.filtered, rng)
+        self._sampler = NegativeSampler(
+            kb, settings.negatives, model.loss.filtered, rng, settings.hard_negatives
+        )
+        self._bfloat16 = settings.bfloat16 and _has_bfloat16(self._device)
 
     def __call__(self, facts: np.ndarray) -> float:
         """Adds the gradient of the mean loss of ``facts`` to the model's, and returns that loss."""
@@ -41,9 +44,10 @@ class Step:
             rows = [x.detach().index_select(0, index).requires_grad_() for index in ids]
             visible, answer, negative = rows
             rivals = Rivals(
-                head.candidates(answer), head.candidates(negative), sample.skip, sample.population
+                head.candidates(answer), head.candidates(negative), sample.skip, sample.weight
             )
-            loss = self._model.loss(head, visible, batch.facts, rivals)
+            with torch.autocast(self._device.type, torch.bfloat16, self._bfloat16):
+                loss = self._model.loss(head, visible, batch.facts, rivals)
             loss = loss * (len(batch.slots) / len(slots))
             loss.backward()
             total += loss.detach()
@@ -53,3 +57,9 @@ class Step:
         if x.requires_grad:
             x.backward(grad)
         return total.item()
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and cpu.supports("avx512bf16")

@@ -9,7 +9,7 @@ import torch
 
 from torch_nary.data import KnowledgeBase, KnownAnswers
 from torch_nary.errors import DivergenceError
-from torch_nary.evaluate import rank_slots, summarize
+from torch_nary.evaluate import Scorer, rank_slots, summarize
 from torch_nary.nn import Model
 from torch_nary.train.progress import ProgressBar
 from torch_nary.train.schedule import Schedule
@@ -25,8 +25,8 @@ def train(
     kb: KnowledgeBase,
     valid: KnowledgeBase | None,
     settings: Settings,
-    seed: int = 0,
-    progress: bool = True,
+    seed: int,
+    bar: ProgressBar,
 ) -> list[dict[str, float]]:
     """Trains ``model`` in place, and leaves it with the weights that did best on ``valid``.
 
@@ -44,35 +44,34 @@ def train(
 
     history: list[dict[str, float]] = []
     schedule, reported = Schedule(settings, steps), 0
-    with ProgressBar(progress) as bar:
-        for epoch in range(1, settings.epochs + 1):
-            model.train()
-            losses = []
-            for facts in np.array_split(rng.permutation(len(kb)), steps):
-                optimizer.zero_grad()
-                losses.append(step(facts))
-                if not math.isfinite(losses[-1]):
-                    raise DivergenceError(
-                        f"The loss became {losses[-1]} in epoch {epoch}, step {len(losses)}. "
-                        f"Try a learning rate below {settings.lr:g}."
-                    )
-                optimizer.param_groups[0]["lr"] = schedule.lr
-                optimizer.step()
-                schedule.advance()
-                bar.show(schedule.done)
-                if schedule.done >= 1:
-                    break
-
-            model.eval()
-            record = {"epoch": epoch, "loss": fmean(losses), "seconds": schedule.seconds}
-            history.append(record)
-            if (due := int(schedule.done * _VALIDATIONS)) > reported:
-                reported = due
-                if best:
-                    record["valid_mrr"] = best.validate()
-                bar.report(record)
-            if schedule.done >= 1 or (best and best.misses >= settings.patience):
+    for epoch in range(1, settings.epochs + 1):
+        model.train()
+        losses = []
+        for facts in np.array_split(rng.permutation(len(kb)), steps):
+            optimizer.zero_grad()
+            losses.append(step(facts))
+            if not math.isfinite(losses[-1]):
+                raise DivergenceError(
+                    f"The loss became {losses[-1]} in epoch {epoch}, step {len(losses)}. "
+                    f"Try a learning rate below {settings.lr:g}."
+                )
+            optimizer.param_groups[0]["lr"] = schedule.lr
+            optimizer.step()
+            schedule.advance()
+            bar.show(schedule.done)
+            if schedule.done >= 1:
                 break
+
+        model.eval()
+        record = {"epoch": epoch, "loss": fmean(losses), "seconds": schedule.seconds}
+        history.append(record)
+        if (due := int(schedule.done * _VALIDATIONS)) > reported:
+            reported = due
+            if best:
+                record["valid_mrr"] = best.validate()
+            bar.report(record)
+        if schedule.done >= 1 or (best and best.misses >= settings.patience):
+            break
     optimizer.zero_grad()
     if best:
         model.load_state_dict(best.weights)
@@ -95,8 +94,9 @@ class _Best:
 
     @torch.no_grad()
     def validate(self) -> float:
-        x = self._model.encoder(self._graph)
-        mrr = summarize(rank_slots(self._model.head, x, self._sample, self._known))["mrr"]
+        model, sample = self._model, self._sample
+        scorer = Scorer(model.head, model.encoder(self._graph), sample.vocabulary)
+        mrr = summarize(rank_slots(scorer, sample, self._known))["mrr"]
         self.misses = 0 if mrr > self._mrr else self.misses + 1
         if mrr >= self._mrr:
             self._mrr, self.weights = mrr, deepcopy(self._model.state_dict())

@@ -1,0 +1,8 @@
+"""Pattern statistics and the reranker: facts as evidence, on top of any model."""
+
+from torch_nary.evidence.evidence import Evidence
+from torch_nary.evidence.fitting import train_with_evidence
+from torch_nary.evidence.index import FactIndex
+from torch_nary.evidence.reasons import Reason, reasons
+
+__all__ = ["Evidence", "FactIndex", "Reason", "reasons", "train_with_evidence"]

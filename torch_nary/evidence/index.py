@@ -1,0 +1,160 @@
+"""Facts and queries as the flat arrays that the walk reads."""
+
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from torch_nary.data import KnowledgeBase, KnownAnswers
+from torch_nary.data.keys import query_keys
+from torch_nary.data.ragged import expand, pointers
+
+_RARE = 6  # Counts below this are smoothed by Good and Turing's rule.
+
+
+SLOT = np.dtype(
+    [
+        ("entity", "i4"),
+        ("role", "i4"),
+        ("relation", "i4"),
+        ("group", "i4"),
+        ("place", "i2"),  # Among its fact's slots.
+        ("arity", "i2"),
+    ]
+)
+"""All that the walk needs of a slot, side by side: it waits for memory more than it computes."""
+
+
+class Graph(NamedTuple):
+    """The ``slots``, and three ways to find them. A *group* is the slots that answer one query.
+
+    Attributes:
+        by_entity: Entity ``e`` has the slots ``by_entity[start[e] : start[e + 1]]``.
+        pairs: The distinct ``entity << 32 | role``, in rising order.
+        pair_groups: The groups of the slots of each pair, cut into runs by ``pair_start``.
+        members: Each group's (slot, entity) rows, cut into runs by ``group_start``.
+    """
+
+    slots: np.ndarray
+    entity_type: np.ndarray
+    start: np.ndarray
+    by_entity: np.ndarray
+    pairs: np.ndarray
+    pair_start: np.ndarray
+    pair_groups: np.ndarray
+    group_start: np.ndarray
+    members: np.ndarray
+
+
+class Queries(NamedTuple):
+    """Open slots. Query ``q`` sees ``ptr[q]:ptr[q + 1]`` of ``role`` and ``entity``.
+
+    Attributes:
+        missing: How many roles the query lacks that all facts of its relation have.
+        hidden: The first slot of a fact that the query must not see, or -1.
+        known: The answers that the graph already has, cut into runs by ``known_ptr``.
+    """
+
+    relation: np.ndarray
+    open_role: np.ndarray
+    type: np.ndarray
+    missing: np.ndarray
+    hidden: np.ndarray
+    ptr: np.ndarray
+    role: np.ndarray
+    entity: np.ndarray
+    known_ptr: np.ndarray
+    known: np.ndarray
+
+
+class FactIndex:
+    """The facts that serve as evidence, by entity.
+
+    An entity's slots take turns by role, each role's in the order of their facts' hashes. So the
+    first ``n`` of a hub's slots are a fixed random sample in which its rare roles are all present.
+    """
+
+    def __init__(self, kb: KnowledgeBase) -> None:
+        self.kb = kb = kb.unique()
+        self.known = KnownAnswers(kb)
+        self.degree = np.bincount(kb.entity, minlength=kb.num_entities)
+        shuffled = kb.slots_of(kb.keys.argsort())
+        by_pair, pairs, per_pair = _runs(kb.entity << 32 | kb.role, shuffled)
+        turn = np.arange(len(by_pair)) - np.repeat(pointers(per_pair)[:-1], per_pair)
+        by_entity = by_pair[(kb.entity[by_pair] << 32 | turn).argsort(kind="stable")]
+        by_group, _, per_group = _runs(query_keys(kb.keys[kb.fact], kb.role, kb.entity), shuffled)
+
+        slots = np.empty(len(shuffled), SLOT)
+        slots["entity"], slots["role"], slots["relation"] = kb.entity, kb.role, kb.relation[kb.fact]
+        slots["place"], slots["arity"] = np.arange(len(slots)) - kb.ptr[kb.fact], kb.arity[kb.fact]
+        slots["group"][by_group] = np.repeat(np.arange(len(per_group)), per_group)
+        narrow = partial(np.array, dtype=np.int32)
+        self.graph = Graph(
+            slots,
+            narrow(kb.vocabulary.entity_types),
+            narrow(pointers(self.degree)),
+            narrow(by_entity),
+            pairs,
+            narrow(pointers(per_pair)),
+            slots["group"][by_pair],
+            narrow(pointers(per_group)),
+            narrow(np.stack([by_group, kb.entity[by_group]], 1)),
+        )
+
+    def queries(self, kb: KnowledgeBase, slots: np.ndarray, own: bool = False) -> Queries:
+        """Opens ``slots``. With ``own``, ``kb`` is the indexed facts, and each is left out in turn."""
+        fact, role = kb.fact[slots], kb.role[slots]
+        query, visible = expand(kb.ptr[fact], kb.arity[fact])
+        required, per_relation = self._required
+        present = np.bincount(query, required[kb.role[visible]], len(slots))
+        visible = visible[visible != slots[query]]
+        asker, known = self.known.others(kb, slots) if own else self.known.all(kb, slots)
+        arrays = (
+            kb.relation[fact],
+            role,
+            kb.vocabulary.role_type[role],
+            per_relation[kb.relation[fact]] - present,
+            self.kb.ptr[fact] if own else np.full(len(slots), -1),
+            pointers(kb.arity[fact] - 1),
+            kb.role[visible],
+            kb.entity[visible],
+            pointers(np.bincount(asker, minlength=len(slots))),
+            known,
+        )
+        return Queries(*(array.astype(np.int64) for array in arrays))
+
+    def count(self, role: np.ndarray, entity: np.ndarray) -> np.ndarray:
+        """How many facts have each entity in its role."""
+        pairs, start = self.graph.pairs, self.graph.pair_start
+        pair = entity << 32 | role
+        at = np.searchsorted(pairs, pair)
+        return start[at + (pairs.take(at, mode="clip") == pair if len(pairs) else 0)] - start[at]
+
+    def expected(self, role: np.ndarray, count: np.ndarray) -> np.ndarray:
+        """How often an entity seen ``count`` times in a role would fill it in as many new facts.
+
+        This tells a role that an entity fills once at most from one where the rich get richer.
+        """
+        return np.where(count < _RARE, self._good_turing[role, count.clip(max=_RARE - 1)], count)
+
+    @cached_property
+    def _good_turing(self) -> np.ndarray:
+        words = self.kb.vocabulary
+        seen = np.zeros((self.kb.num_roles, _RARE + 2))  # Entities, by role and count.
+        role, times = self.graph.pairs & 0xFFFFFFFF, np.diff(self.graph.pair_start)
+        np.add.at(seen, (role, times.clip(max=_RARE + 1)), 1)
+        seen[:, 0] = np.array([len(c) for c in words.candidates])[words.role_type] - seen.sum(1)
+        count = np.arange(_RARE)
+        return ((count + 1) * seen[:, 1:-1] + 2 * count + 0.1) / (seen[:, :_RARE] + 2)
+
+    @cached_property
+    def _required(self) -> tuple[np.ndarray, np.ndarray]:
+        required = self.kb.required
+        owner = self.kb.vocabulary.role_relation[required]
+        return required, np.bincount(owner, minlength=self.kb.num_relations)
+
+
+def _runs(key: np.ndarray, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """``slots`` in the stable order of their keys; the distinct keys; and how many each has."""
+    slots = slots[key[slots].argsort(kind="stable")]
+    return slots, *np.unique(key, return_counts=True)

@@ -1,0 +1,120 @@
+"""How often each pattern is right, counted with each fact left out in turn."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+from torch_nary.data import KnowledgeBase
+from torch_nary.evidence.hashing import EMPTY, cell_of, cells_for, empty_cells
+from torch_nary.evidence.index import FactIndex, Graph, Queries
+from torch_nary.evidence.walk import Ballot, new_ballot, walk
+from torch_nary.ops import cpu
+
+RIGHT, CASES, DISTINCT, QUERIES = range(4)
+"""A pattern's counts: the suggestions that were the missing entity; all of its suggestions; the
+same with the queries that differ only in their answer taken as one; the queries that it met."""
+
+_PER_ROLE = 4096  # The most queries that are counted for one open role of one relation.
+_TASK = 1024  # Queries of rare roles share a task up to about this many.
+_PER_TASK = 1 << 18  # The most patterns that a task tracks.
+_KEPT = 1 << 21  # The most patterns that a model keeps.
+
+
+class Patterns(NamedTuple):
+    """The patterns that were right at least once: ``keys[P]``, ``counts[P, 4]``, and their cells."""
+
+    keys: np.ndarray
+    counts: np.ndarray
+    cells: np.ndarray
+
+    @classmethod
+    def of(cls, keys: np.ndarray, counts: np.ndarray) -> "Patterns":
+        return cls(keys, counts, cells_for(keys))
+
+
+@numba.njit(inline="always")
+def precision(counts: np.ndarray) -> float:
+    """The chance that a suggestion is the missing entity, shrunk where the cases are few."""
+    return (counts[RIGHT] - 0.5) / (counts[CASES] + 3)
+
+
+@numba.njit(cache=True)
+def rows_of(table: Patterns, keys: np.ndarray) -> np.ndarray:
+    """Each key's row of ``table.counts``, or ``EMPTY``."""
+    rows = np.empty(len(keys), np.int64)
+    for i in range(len(keys)):
+        rows[i] = table.cells[cell_of(table.cells, table.keys, keys[i])]
+    return rows
+
+
+def sample_slots(kb: KnowledgeBase, limit: int, rng: np.random.Generator) -> np.ndarray:
+    """Up to ``limit`` slots, as evenly from each role of each relation as can be."""
+    slots = rng.permutation(len(kb.role))
+    slots = slots[_group(kb, slots).argsort(kind="stable")]
+    turn = np.arange(len(slots)) - _run_starts(_group(kb, slots))
+    order = turn.argsort(kind="stable")[:limit]
+    return slots[order[turn[order] < _PER_ROLE]]
+
+
+def count_patterns(
+    index: FactIndex, samples: Iterable[tuple[KnowledgeBase, np.ndarray]]
+) -> Patterns:
+    """Counts on each sample: the indexed facts, whole or thinned, and the slots to open."""
+
+    def count(task: tuple[KnowledgeBase, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        kb, slots = task
+        queries, answer = index.queries(kb, slots, own=True), kb.entity[slots]
+        return _count(index.graph, queries, answer, new_ballot(index.graph))
+
+    # A pattern belongs to one role of one relation, so a task that has all of that role's queries
+    # can drop the patterns that were never right.
+    tasks = []
+    for kb, slots in samples:
+        slots = slots[_group(kb, slots).argsort(kind="stable")]
+        cuts = np.flatnonzero(np.diff(_run_starts(_group(kb, slots)) // _TASK)) + 1
+        tasks += [(kb, part) for part in np.split(slots, cuts)]
+    keys, counts = map(np.concatenate, zip(*cpu.in_threads(count, tasks), strict=True))
+    keys, first = np.unique(keys, return_index=True)  # The earlier sample has the say.
+    kept = (-counts[first, RIGHT]).argsort(kind="stable")[:_KEPT]
+    return Patterns.of(keys[kept], counts[first[kept]])
+
+
+def _group(kb: KnowledgeBase, slots: np.ndarray) -> np.ndarray:
+    return kb.relation[kb.fact[slots]] * kb.num_roles + kb.role[slots]
+
+
+def _run_starts(ordered: np.ndarray) -> np.ndarray:
+    return np.searchsorted(ordered, ordered)
+
+
+@numba.njit(cache=True, nogil=True)
+def _count(
+    graph: Graph, queries: Queries, answer: np.ndarray, ballot: Ballot
+) -> tuple[np.ndarray, np.ndarray]:
+    cells, size = empty_cells(_PER_TASK), 0
+    keys, counts = np.empty(_PER_TASK, np.int64), np.empty((_PER_TASK, 4), np.float32)
+    for q in range(len(answer)):
+        patterns, votes = walk(graph, queries, q, ballot)
+        right = np.zeros(len(patterns), np.int32)
+        for vote in votes:
+            right[vote.pattern] += vote.entity == answer[q]
+        answers = queries.known_ptr[q + 1] - queries.known_ptr[q] + 1
+        for p in range(len(patterns)):
+            key, offers = ballot.pattern_keys[p], patterns[p].offers
+            if not offers:
+                continue
+            cell = cell_of(cells, keys, key)
+            if cells[cell] == EMPTY:
+                if size == _PER_TASK:
+                    continue
+                cells[cell], keys[size], counts[size] = size, key, 0
+                size += 1
+            row = cells[cell]
+            counts[row, RIGHT] += right[p]
+            counts[row, CASES] += offers
+            counts[row, DISTINCT] += right[p] + (offers - right[p]) / answers
+            counts[row, QUERIES] += 1
+    kept = np.flatnonzero(counts[:size, RIGHT])
+    return keys[kept], counts[kept]

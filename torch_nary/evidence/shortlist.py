@@ -1,0 +1,221 @@
+"""Each query's best candidates, and what is known about them, as numbers."""
+
+from typing import NamedTuple
+
+import numba
+import numpy as np
+import torch
+from torch import Tensor
+
+from torch_nary.data import KnowledgeBase
+from torch_nary.evidence.hashing import EMPTY
+from torch_nary.evidence.index import FactIndex, Graph, Queries
+from torch_nary.evidence.patterns import (
+    CASES,
+    DISTINCT,
+    QUERIES,
+    RIGHT,
+    Patterns,
+    precision,
+    rows_of,
+)
+from torch_nary.evidence.walk import ECHO, Ballot, new_ballot, walk
+from torch_nary.ops import cpu
+from torch_nary.ops.top import top
+
+LENGTH = 64
+EMPTY_PRIOR = -80  # That of a place that stands for no candidate.
+_TASK = 64  # Queries per task.
+
+# What a candidate's votes add up to, apart for links with echoes, paths and analogies. First the chances:
+BEST, SECOND, TOTAL, REPEATED, BEST_RULE, TOTAL_RULE, BEST_SHARE, TOTAL_SHARE = range(8)
+BEST_WEIGHT, WEIGHT = range(8, 10)
+# then the counts.
+SUPPORT, PATTERNS, BEST_CASES, MATCHED, COVERED, IN_ROLE, MATCHED_IN_ROLE, ECHOES = range(10, 18)
+_TALLIES, _KINDS = 18, 3
+
+FEATURES = _KINDS * _TALLIES + 16
+
+
+class Shortlists(NamedTuple):
+    """Up to ``K`` candidates for each of ``B`` queries.
+
+    Attributes:
+        column: ``[B, K]``, each candidate's column in the scores, or -1 where a list is shorter.
+        features: ``[B, K, FEATURES]``.
+        prior: ``[B, K + 1]``, the log of the model's probability plus the best pattern's precision.
+            The last entry stands for all candidates that are not listed.
+        model: ``[B, K + 1]``, the log of the model's probability alone.
+        linked: ``[B, K + 1]``, 1 where the candidate shares a fact with a visible entity.
+    """
+
+    column: Tensor
+    features: Tensor
+    prior: Tensor
+    model: Tensor
+    linked: Tensor
+
+
+def shortlist(
+    index: FactIndex,
+    patterns: Patterns,
+    kb: KnowledgeBase,
+    slots: np.ndarray,
+    scores: Tensor,
+    scale: float,
+) -> tuple[Shortlists, Tensor]:
+    """Lists the candidates with the highest prior, leaving out the answers that ``index`` knows.
+
+    ``scores``, a head's for slots of one type, are used up. The second result, of their shape, has
+    the priors of the candidates that are not listed, and infinity for the known answers.
+    """
+    chance = scores.to("cpu", torch.float32)
+    chance.sub_(chance.amax(1, keepdim=True)).mul_(scale).clamp_(min=-50).exp_()
+    queries, words = index.queries(kb, slots), kb.vocabulary
+    column = np.full((len(slots), LENGTH), -1)
+    tally = np.zeros((len(slots), LENGTH, _KINDS, _TALLIES), np.float32)
+    prior, model = np.zeros((2, len(slots), LENGTH + 1), np.float32)
+    outputs = (words.column, chance.numpy(), column, tally, prior, model)
+    cpu.in_threads(
+        lambda part: _list(index.graph, patterns, queries, part, new_ballot(index.graph), *outputs),
+        np.array_split(np.arange(len(slots)), -(-len(slots) // _TASK)),
+    )
+
+    entity, role = words.candidates[queries.type[0]][column], queries.open_role[:, None]
+    count, visible = index.count(role, entity), np.diff(queries.ptr)
+
+    def least(values: np.ndarray) -> np.ndarray:
+        """The smallest value among each query's visible slots."""
+        return np.minimum.reduceat(np.append(values, values.max(initial=0)), queries.ptr[:-1])
+
+    of_query = (
+        visible,
+        queries.missing.clip(min=0),
+        np.diff(queries.known_ptr),
+        least(index.degree[queries.entity]) * (visible > 0),
+        least(index.count(queries.role, queries.entity)) * (visible > 0),
+    )
+    counts = (count, index.degree[entity], np.arange(LENGTH), *(a[:, None] for a in of_query))
+    chances = (
+        index.expected(role, count),
+        tally[:, :, 0, COVERED] / visible.clip(min=1)[:, None] + 0.1,
+        tally[:, :, 0, MATCHED] / visible.clip(min=1)[:, None] + 0.1,
+        prior[:, :-1],
+        prior[:, -1:],
+        model[:, :-1],
+        model[:, -1:],
+        model[:, :-1].max(1, keepdims=True),
+    )
+    linked = torch.from_numpy(np.pad(tally[:, :, 0, SUPPORT] > 0, ((0, 0), (0, 1)))).float()
+    tally[..., :SUPPORT] += 1e-4
+    tally[..., SUPPORT:] += 1
+    rest = np.broadcast_arrays(*(a + 1 for a in counts), *(a + 1e-8 for a in chances))
+    features = [tally.reshape(*column.shape, -1), np.stack(rest, -1, dtype=np.float32)]
+    lists = Shortlists(
+        torch.from_numpy(column),
+        torch.from_numpy(np.concatenate(features, -1)).log_(),
+        *(torch.from_numpy(a).log_().clamp_(min=EMPTY_PRIOR) for a in (prior, model)),
+        linked,
+    )
+    return lists, chance
+
+
+@numba.njit(cache=True, nogil=True)
+def _list(
+    graph: Graph,
+    table: Patterns,
+    queries: Queries,
+    part: np.ndarray,
+    ballot: Ballot,
+    column_of: np.ndarray,
+    chance: np.ndarray,
+    column: np.ndarray,
+    tally: np.ndarray,
+    prior: np.ndarray,
+    model: np.ndarray,
+) -> None:
+    boost = np.zeros(chance.shape[1], np.float32)
+    place = np.full(chance.shape[1], -1, np.int32)
+    for q in part:
+        patterns, votes = walk(graph, queries, q, ballot)
+        rows = rows_of(table, ballot.pattern_keys[: len(patterns)])
+        for vote in votes:
+            if vote.counts and rows[vote.pattern] != EMPTY:
+                c = column_of[vote.entity]
+                boost[c] = max(boost[c], precision(table.counts[rows[vote.pattern]]))
+
+        own = chance[q]
+        known = queries.known[queries.known_ptr[q] : queries.known_ptr[q + 1]]
+        for e in known:
+            own[column_of[e]] = 0
+        scale = np.float32(1 / max(_sum(own), 1e-30))
+        for c in range(len(own)):
+            boost[c] += own[c] * scale
+        listed = top(boost, column.shape[1] + 1)
+        if len(listed) > column.shape[1]:  # The list ends where it cuts no tie in two.
+            listed = listed[boost[listed] > boost[listed[-1]]]
+        for k, c in enumerate(listed):
+            place[c], column[q, k], prior[q, k], model[q, k] = k, c, boost[c], own[c] * scale
+            own[c] = boost[c] = 0
+        prior[q, -1], model[q, -1] = _sum(boost), _sum(own) * scale
+        for c in range(len(own)):
+            own[c], boost[c] = boost[c], 0
+        for e in known:
+            own[column_of[e]] = np.inf
+
+        covers = np.zeros((len(listed), _KINDS), np.int64)
+        for vote in votes:
+            k = place[column_of[vote.entity]] if vote.counts else -1
+            if k < 0:
+                continue
+            pattern = patterns[vote.pattern]
+            kind = max(pattern.kind - 1, 0)
+            covers[k, kind] |= vote.covers
+            in_role = pattern.kind != ECHO and graph.slots[vote.exit].role == queries.open_role[q]
+            _add(tally[q, k, kind], vote, pattern, in_role)
+            if rows[vote.pattern] != EMPTY:
+                _add_record(tally[q, k, kind], vote, pattern, table.counts[rows[vote.pattern]])
+        for k, c in enumerate(listed):
+            place[c] = -1
+            for kind in range(_KINDS):
+                while covers[k, kind]:
+                    covers[k, kind] &= covers[k, kind] - 1
+                    tally[q, k, kind, COVERED] += 1
+
+
+@numba.njit(inline="always")
+def _add(tally: np.ndarray, vote: np.record, pattern: np.record, in_role: bool) -> None:
+    tally[BEST_WEIGHT] = max(tally[BEST_WEIGHT], vote.weight / vote.support)
+    tally[WEIGHT] += vote.weight
+    tally[SUPPORT] += vote.support
+    tally[PATTERNS] += 1
+    tally[MATCHED] = max(tally[MATCHED], pattern.matched)
+    tally[ECHOES] += pattern.kind == ECHO
+    if in_role:
+        tally[IN_ROLE] += vote.support
+        tally[MATCHED_IN_ROLE] = max(tally[MATCHED_IN_ROLE], pattern.matched)
+
+
+@numba.njit(inline="always")
+def _add_record(tally: np.ndarray, vote: np.record, pattern: np.record, counts: np.ndarray) -> None:
+    chance = precision(counts)
+    tally[SECOND] = max(tally[SECOND], min(tally[BEST], chance))
+    if chance > tally[BEST]:
+        tally[BEST], tally[BEST_CASES] = chance, counts[CASES]
+    tally[TOTAL] += chance
+    tally[REPEATED] += chance * vote.support
+    rule = (counts[RIGHT] - 0.5) / (counts[DISTINCT] + 3)
+    tally[BEST_RULE] = max(tally[BEST_RULE], rule)
+    tally[TOTAL_RULE] += rule
+    # The chance that the pattern finds the answer at all, shared among what it offers this time.
+    share = (counts[RIGHT] - 0.5) / (counts[QUERIES] + 1) * vote.support / pattern.support
+    tally[BEST_SHARE] = max(tally[BEST_SHARE], share)
+    tally[TOTAL_SHARE] += share
+
+
+@numba.njit(cache=True, fastmath=True)
+def _sum(values: np.ndarray) -> float:
+    total = np.float32(0)
+    for i in range(len(values)):
+        total += values[i]
+    return total
