@@ -62,6 +62,7 @@ HEADS = {
     "correlate": lambda kb, d: nn.CoRelatE(
         kb.num_relations, kb.num_roles, d, (0.5, 2, 3), num_blocks=2
     ),
+    "slot-mixer": lambda kb, d: nn.SlotMixer(kb.num_relations, kb.num_roles, d),
     "whole-fact": lambda kb, d: Tanh(kb.num_roles, d),
 }
 ENCODERS = {

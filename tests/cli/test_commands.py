@@ -38,10 +38,12 @@ def test_evaluate_prints_what_fit_printed(run, tmp_path):
 def test_predict(run, predictor, tmp_path):
     predictor.save(tmp_path)
     expected = predictor.predict("cast", "actor", {"film": "Harbour Lights"}, k=2)
-    assert json.loads(run("predict", tmp_path, *QUERY, "-k", 2, "--json")[1]) == expected.to_dict(
-        "records"
-    )
-    assert expected.entity[0] in run("predict", tmp_path, *QUERY)[1]
+    printed = json.loads(run("predict", tmp_path, *QUERY, "-k", 2, "--json")[1])
+    for column in ("entity", "score", "probability"):
+        assert [answer[column] for answer in printed] == list(expected[column])
+    reason = expected.evidence[0][0]
+    assert printed[0]["evidence"][0] == json.loads(json.dumps(vars(reason)))
+    assert f"{expected.entity[0]} is {reason}" in run("predict", tmp_path, *QUERY)[1]
 
 
 def test_a_benchmark_by_name(run, benchmarks, tmp_path):

@@ -6,7 +6,7 @@ from helpers import ENCODERS, HEADS, as_facts, as_ids, as_labels, random_kb
 
 import torch_nary as tn
 from torch_nary.data import KnownAnswers
-from torch_nary.evaluate import fit_scale
+from torch_nary.evaluate import Scorer, fit_scale
 
 
 def untrained(train, valid, test, head="distmult", encoder="lookup"):
@@ -106,8 +106,13 @@ def test_the_graph_lacks_the_facts_being_ranked():
 
 def test_the_fitted_scale_undoes_a_scaling_of_the_scores(cast):
     predictor = tn.fit(*cast, model="distmult", epochs=5, dim=16, progress=False)
-    head, args = predictor.model.head, (predictor.entity_vectors, cast[1], KnownAnswers(*cast[:2]))
-    before = fit_scale(head, *args)
+    head = predictor.model.head
+    args = (
+        Scorer(head, predictor.entity_vectors, cast[0].vocabulary),
+        cast[1],
+        KnownAnswers(*cast),
+    )
+    before = fit_scale(*args)
     with torch.no_grad():
         head.relation.weight *= 2
-    assert fit_scale(head, *args) == pytest.approx(before / 2)
+    assert fit_scale(*args) == pytest.approx(before / 2)

@@ -36,9 +36,11 @@ def test_thinning_gives_queries_of_every_size(cast):
 def test_negatives_are_of_the_answers_type_and_true_ones_are_skipped(cast, filtered, count):
     kb = cast[0].select(slice(60))
     facts = [[e for _, e in slots] for _, slots in as_ids(kb)]
-    sampler = NegativeSampler(kb, count, filtered, np.random.default_rng(0))
+    sampler = NegativeSampler(kb, count, filtered, np.random.default_rng(0), hard=0.5)
     for batch in batches(kb):
-        negatives, skip, population = sampler(batch)
+        negatives, skip, weight = sampler(batch)
+        population = len(kb.vocabulary.candidates[batch.type])
+        assert weight.sum().item() == pytest.approx(population)
         assert {kb.vocabulary.entity_types[e] for e in negatives} == {batch.type}
         assert len(negatives.unique()) == min(count or population, population)
         expected = set()
@@ -48,3 +50,14 @@ def test_negatives_are_of_the_answers_type_and_true_ones_are_skipped(cast, filte
                 if [*fact[:i], e, *fact[i + 1 :]] in (facts if filtered else [fact]):
                     expected.add((q, k))
         assert sorted(zip(*skip.tolist(), strict=True)) == sorted(expected)
+
+
+def test_hard_negatives_favour_the_role_and_leave_the_weighted_sample_unbiased():
+    kb = random_kb(facts=6, entities=40)
+    (batch,) = batches(kb)
+    sampler = NegativeSampler(kb, 10, False, np.random.default_rng(0), hard=0.5)
+    samples = [sampler(batch) for _ in range(3000)]
+    entity, weight = (torch.cat([sample[i] for sample in samples]) for i in (0, 2))
+    assert (entity.bincount(weight) / 3000).tolist() == pytest.approx([1] * 40, abs=0.15)
+    drawn, used = entity.bincount().float(), np.isin(np.arange(40), kb.entity)
+    assert drawn[used].mean() > 2 * drawn[~used].mean()

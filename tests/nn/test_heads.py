@@ -45,12 +45,25 @@ def correlate(head, r, slots):
     return 0.5 * m_transh(head.er, r, slots) + 2 * ef + 3 * u @ head.relation.weight[r]
 
 
+def slot_mixer(head, r, slots):
+    """The last slot is the open one."""
+    *visible, (open_role, candidate) = slots
+    h = head.relation.weight[r] + head.blank.weight[open_role]
+    h = head.sum_norm(h + sum(head.gate.weight[role] * head.entity_norm(e) for role, e in visible))
+    h = h + head.narrow(torch.nn.functional.gelu(head.widen(h)))
+    return (h * head.out.weight[open_role] + head.bias.weight[open_role]) @ unit(candidate)
+
+
 def whole_fact(head, r, slots):
     return sum(head.gate.weight[role] * e for role, e in slots).tanh().sum()
 
 
 EQUATIONS = dict(
-    zip(HEADS, [distmult, m_transh, triplere, triplere, correlate, whole_fact], strict=True)
+    zip(
+        HEADS,
+        [distmult, m_transh, triplere, triplere, correlate, slot_mixer, whole_fact],
+        strict=True,
+    )
 )
 
 

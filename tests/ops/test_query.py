@@ -83,13 +83,14 @@ def test_large_product_equals_matmul():
 def test_logsumexp_and_mean():
     (scores,) = leaves((4, 9))
     skip = torch.tensor([[0, 0, 3], [1, 8, 2]])
+    times = torch.tensor([1, 1, 3, 1, 2, 1, 1, 1, 4])
+    rivals = scores.index_put(tuple(skip), scores.new_tensor(-torch.inf))
     naive = (
-        scores.index_put(tuple(skip), scores.new_tensor(-torch.inf)).logsumexp(1),
-        scores.mean(1),
+        rivals.repeat_interleave(times, 1).logsumexp(1),
+        scores.repeat_interleave(times, 1).mean(1),
     )
-    assert_same_function(
-        torch.stack(logsumexp_and_mean(scores, skip)), torch.stack(naive), [scores]
-    )
+    ours = logsumexp_and_mean(scores, skip, times)
+    assert_same_function(torch.stack(ours), torch.stack(naive), [scores])
 
 
 def test_dropout_keeps_the_mean():

@@ -36,7 +36,7 @@ def test_a_users_head_is_passed_in_and_never_imported(cast, tmp_path):
     assert_same(predictor, tn.load(tmp_path, head=Tanh))
 
 
-@pytest.mark.parametrize("name", ["correlate", "distmult", "m-transh", "triplere-v2"])
+@pytest.mark.parametrize("name", ["default", "correlate", "distmult", "m-transh", "triplere-v2"])
 def test_models_saved_in_format_1_still_open(name):
     folder = Path(__file__).with_name("format-1")
     expected = json.loads((folder / "scores.json").read_text())[name]

@@ -17,16 +17,15 @@ from torch_nary.evidence.patterns import Patterns, count_patterns, sample_slots
 from torch_nary.evidence.reranker import Reranker
 from torch_nary.evidence.shortlist import Shortlists, shortlist
 from torch_nary.nn import Model
-from torch_nary.train import ProgressBar, Settings, train
+from torch_nary.train import ProgressBar, Settings, train, train_members
 
 _HELD_OUT = 0.1  # The largest share of the facts that a trial holds out.
-_TRIAL = 0.5  # A trial's epochs, as a share of the final run's.
-_TRIALS = 4  # The most trials. They go on until the reranker has its fewest examples.
+_TRIALS = 4  # The most trials that are run only to give the reranker its fewest examples.
 _FEWEST, _MOST = 12_000, 36_000
 _COUNTED = 200_000  # The most queries that patterns are counted on.
 _CALIBRATED = 6_000  # The most valid queries that the blend is fitted on.
 _PARTIAL = 0.15  # Partial queries per whole one, if the head takes them.
-_RERANKER = Settings(epochs=8, lr=0.01, weight_decay=0.1)
+_RERANKER = Settings(epochs=6, lr=0.01, weight_decay=0.3)
 
 Examples = list[tuple[Shortlists, Tensor]]
 
@@ -41,43 +40,43 @@ def train_with_evidence(
 ) -> tuple[list[dict[str, float]], Evidence]:
     """Trains ``model`` in place, as :func:`~torch_nary.train.train` does, and fits its evidence.
 
-    The reranker must see how the model errs on facts that it has not learnt. So a *trial* trains
-    without a slice of the facts, and lists candidates for that slice. The final run goes on from
-    the last trial's weights, with all facts.
+    The reranker must see how the model errs on facts that it has not learnt. So a *trial* trains a
+    member without a slice of the facts, and lists candidates for that slice. Each member then goes
+    on from its last trial's weights, with all facts.
     """
-    rng, kb = np.random.default_rng(seed), kb.unique()
+    rng, kb, members = np.random.default_rng(seed), kb.unique(), model.members
     size = min(math.ceil(_HELD_OUT * len(kb)), int(_MOST / kb.arity.mean()), len(kb) - 1)
-    trials = min(math.ceil(_FEWEST / (size * kb.arity.mean())), _TRIALS) if size else 0
-    runs, partial = 1 + trials * _TRIAL, _PARTIAL * model.head.accepts_partial
-    counting = 0.14 / (trials + 1)  # The shares of all stages add up to 1.
+    enough = size and min(math.ceil(_FEWEST / (size * kb.arity.mean())), _TRIALS)
+    trials = size and min(max(enough, len(members)), len(kb) // size)
+    partial = _PARTIAL * model.head.accepts_partial
+    # The shares of all stages add up to 1.
+    training, counting = 0.68 / (trials + len(members)), 0.14 / (trials + 1)
 
     def stage(name: str, share: float) -> float | None:
         bar.stage(name, share)
         return settings.time_budget and settings.time_budget * share
 
-    start, order = deepcopy(model.state_dict()), rng.permutation(len(kb))
+    start, order = [deepcopy(m.state_dict()) for m in members], rng.permutation(len(kb))
     examples: Examples = []
     scale = None
     for trial in range(trials):
         out = np.isin(np.arange(len(kb)), order[trial * size : (trial + 1) * size])
-        rest, held = kb.select(~out), kb.select(out)
-        model.load_state_dict(start)
-        seconds = stage(f"trial {trial + 1} of {trials}", 0.68 * _TRIAL / runs)
-        short = replace(settings, epochs=math.ceil(_TRIAL * settings.epochs), time_budget=seconds)
-        train(model, rest, None, short, seed, bar)
+        rest, held, member = kb.select(~out), kb.select(out), members[trial % len(members)]
+        member.load_state_dict(start[trial % len(members)])
+        timed = replace(settings, time_budget=stage(f"trial {trial + 1} of {trials}", training))
+        train(member, rest, None, timed, int(rng.integers(1 << 32)), bar)
         index = FactIndex(rest)
         patterns = _count(index, partial, rng, stage("counting patterns", counting))
         seconds = stage("listing candidates", 0.08 / trials)
-        scorer = _scorer(model, rest)
+        scorer, limit = _scorer(member, rest), _MOST // trials
         scale = scale or fit_scale(scorer, held, KnownAnswers(kb))
-        examples += _examples(scorer, index, patterns, scale, held, partial, _MOST, rng, seconds)
+        examples += _examples(scorer, index, patterns, scale, held, partial, limit, rng, seconds)
 
     reranker = Reranker()
     seconds = stage("fitting the reranker", 0.06)
     if examples:
         reranker.fit(*_joined(examples), replace(_RERANKER, time_budget=seconds))
-    final = replace(settings, time_budget=stage("training", 0.68 / runs))
-    history = train(model, kb, valid, final, seed + 1, bar)
+    history = train_members(model, kb, valid, settings, seed, bar, training * len(members))
     index = FactIndex(kb)
     patterns = _count(index, partial, rng, stage("counting patterns", counting))
     scale, seconds = scale or 1.0, stage("calibrating", 0.04)

@@ -102,12 +102,14 @@ class FactIndex:
         )
 
     def queries(self, kb: KnowledgeBase, slots: np.ndarray, own: bool = False) -> Queries:
-        """Opens ``slots``. With ``own``, ``kb`` is the indexed facts, and each is left out in turn."""
+        """Opens ``slots``. With ``own``, ``kb`` is the indexed facts, and a query hides its own."""
         fact, role = kb.fact[slots], kb.role[slots]
         query, visible = expand(kb.ptr[fact], kb.arity[fact])
         required, per_relation = self._required
         present = np.bincount(query, required[kb.role[visible]], len(slots))
-        visible = visible[visible != slots[query]]
+        # A bounded walk depends on the order of the visible slots, which must mean nothing.
+        order = np.lexsort((kb.entity[visible], kb.role[visible], query))
+        visible = visible[order][visible[order] != slots[query]]
         asker, known = self.known.others(kb, slots) if own else self.known.all(kb, slots)
         arrays = (
             kb.relation[fact],

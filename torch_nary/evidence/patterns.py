@@ -7,9 +7,10 @@ import numba
 import numpy as np
 
 from torch_nary.data import KnowledgeBase
+from torch_nary.evidence.ballot import Ballot, new_ballot
 from torch_nary.evidence.hashing import EMPTY, cell_of, cells_for, empty_cells
 from torch_nary.evidence.index import FactIndex, Graph, Queries
-from torch_nary.evidence.walk import Ballot, new_ballot, walk
+from torch_nary.evidence.walk import walk
 from torch_nary.ops import cpu
 
 RIGHT, CASES, DISTINCT, QUERIES = range(4)
@@ -23,7 +24,7 @@ _KEPT = 1 << 21  # The most patterns that a model keeps.
 
 
 class Patterns(NamedTuple):
-    """The patterns that were right at least once: ``keys[P]``, ``counts[P, 4]``, and their cells."""
+    """The patterns that were right at least once: ``keys[P]``, ``counts[P, 4]``, and cells."""
 
     keys: np.ndarray
     counts: np.ndarray

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from torch_nary.data import KnowledgeBase
+from torch_nary.evidence.ballot import new_ballot
 from torch_nary.evidence.hashing import EMPTY
 from torch_nary.evidence.index import FactIndex
 from torch_nary.evidence.patterns import CASES, RIGHT, Patterns, precision, rows_of
-from torch_nary.evidence.walk import ECHO, LINK, PATH, new_ballot, walk
+from torch_nary.evidence.walk import ECHO, LINK, PATH, walk
 
 _REASONS = 3  # The most reasons for one answer.
 

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from torch_nary.data import KnowledgeBase
+from torch_nary.evidence.ballot import Ballot, new_ballot
 from torch_nary.evidence.hashing import EMPTY
 from torch_nary.evidence.index import FactIndex, Graph, Queries
 from torch_nary.evidence.patterns import (
@@ -19,7 +20,7 @@ from torch_nary.evidence.patterns import (
     precision,
     rows_of,
 )
-from torch_nary.evidence.walk import ECHO, Ballot, new_ballot, walk
+from torch_nary.evidence.walk import ECHO, walk
 from torch_nary.ops import cpu
 from torch_nary.ops.top import top
 
@@ -27,10 +28,10 @@ LENGTH = 64
 EMPTY_PRIOR = -80  # That of a place that stands for no candidate.
 _TASK = 64  # Queries per task.
 
-# What a candidate's votes add up to, apart for links with echoes, paths and analogies. First the chances:
+# What a candidate's votes add up to, for links with echoes, paths, and analogies. First chances,
 BEST, SECOND, TOTAL, REPEATED, BEST_RULE, TOTAL_RULE, BEST_SHARE, TOTAL_SHARE = range(8)
 BEST_WEIGHT, WEIGHT = range(8, 10)
-# then the counts.
+# and then counts.
 SUPPORT, PATTERNS, BEST_CASES, MATCHED, COVERED, IN_ROLE, MATCHED_IN_ROLE, ECHOES = range(10, 18)
 _TALLIES, _KINDS = 18, 3
 
@@ -114,7 +115,8 @@ def shortlist(
     lists = Shortlists(
         torch.from_numpy(column),
         torch.from_numpy(np.concatenate(features, -1)).log_(),
-        *(torch.from_numpy(a).log_().clamp_(min=EMPTY_PRIOR) for a in (prior, model)),
+        torch.from_numpy(prior).log_().clamp_(min=EMPTY_PRIOR),
+        torch.from_numpy(model).log_().clamp_(min=EMPTY_PRIOR),
         linked,
     )
     return lists, chance
@@ -214,7 +216,7 @@ def _add_record(tally: np.ndarray, vote: np.record, pattern: np.record, counts: 
 
 
 @numba.njit(cache=True, fastmath=True)
-def _sum(values: np.ndarray) -> float:
+def _sum(values: np.ndarray) -> np.float32:
     total = np.float32(0)
     for i in range(len(values)):
         total += values[i]

@@ -1,6 +1,7 @@
 """Plain ``torch.nn.Module``s that need no trainer: the conv, encoders, heads and losses."""
 
 from torch_nary.nn.encoders import Encoder, FactGraphEncoder, LookupEncoder
+from torch_nary.nn.ensemble import Ensemble
 from torch_nary.nn.heads.correlate import CoRelatE
 from torch_nary.nn.heads.distmult import DistMult
 from torch_nary.nn.heads.head import Head
@@ -26,6 +27,7 @@ __all__ = [
     "CoRelatE",
     "DistMult",
     "Encoder",
+    "Ensemble",
     "FactGraphEncoder",
     "Facts",
     "Head",

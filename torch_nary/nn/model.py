@@ -24,6 +24,11 @@ class Model(Part):
         self.loss = SoftmaxLoss() if loss is None else loss
         self.arguments["loss"] = self.loss
 
+    @property
+    def members(self) -> list["Model"]:
+        """The models that are trained, one after another, to train this one."""
+        return [self]
+
     def vectors(self, data: HeteroData, hidden: Tensor | None = None) -> Tensor:
         """The encoder's output, for a graph and hidden facts that may be on another device."""
         device = next(self.parameters()).device

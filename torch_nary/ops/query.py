@@ -1,5 +1,6 @@
 """Queries: what a head makes of a fact with one open slot, and how candidates are scored."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import Self
@@ -125,6 +126,18 @@ class L1(Term):
         return l1_distance(self.scale, self.shift, pool.x).neg_()
 
 
+@dataclass(frozen=True)
+class _SideBySide(Term):
+    queries: Sequence["Query"]
+
+    def each(self, x: Tensor) -> Tensor:
+        return reduce(torch.add, map(Query.score_each, self.queries, x.chunk(len(self.queries), 1)))
+
+    def all(self, pool: Pool) -> Tensor:
+        shares = pool.x.chunk(len(self.queries), 1)
+        return reduce(Tensor.add_, map(Query.score_all, self.queries, shares))
+
+
 def project(x: Tensor, normal: Tensor | None) -> Tensor:
     """``P(x) = x − (normal · x) normal``, row by row. With no normal, ``x``."""
     return x if normal is None else x - vecdot(normal, x)[..., None] * normal
@@ -179,6 +192,15 @@ class Query:
             Square(scale.expand_as(shift), normal, group),
             Constant(-shift.square().sum(-1)),
         )
+
+    @classmethod
+    def side_by_side(cls, queries: Sequence["Query"]) -> Self:
+        """The sum of the queries, each scoring its own equal share of the channels of ``e``."""
+        terms = [term for query in queries for term in query.terms]
+        vectors = [term.vector for term in terms if isinstance(term, Dot)]
+        if len(vectors) == len(terms):
+            return cls.dot(torch.cat(vectors, 1))
+        return cls(_SideBySide(queries))
 
     def __add__(self, other: "Query") -> "Query":
         return Query(*self.terms, *other.terms)

@@ -9,11 +9,10 @@ from torch_nary import models
 from torch_nary.data import KnowledgeBase, share_vocabulary
 from torch_nary.errors import InputError, unknown
 from torch_nary.evidence import train_with_evidence
-from torch_nary.nn import Loss, Model
+from torch_nary.nn import Ensemble, Loss, Model
 from torch_nary.predictor.device import resolve_device
 from torch_nary.predictor.predictor import Predictor
-from torch_nary.train import ProgressBar, Settings
-from torch_nary.train import train as run
+from torch_nary.train import ProgressBar, Settings, train_members
 
 
 def fit(
@@ -69,15 +68,15 @@ def fit(
             name, chosen = "custom", Settings()
             _check_size(model, train)
         if loss is not None:
-            model = Model(model.encoder, model.head, loss)
+            members = [Model(member.encoder, member.head, loss) for member in model.members]
+            model = Ensemble(members) if isinstance(model, Ensemble) else members[0]
         chosen = replace(chosen, epochs=chosen.epochs if epochs is None else epochs, **settings)
         with ProgressBar(progress) as bar:
             job = (model.to(device), train, valid, chosen, seed, bar)
             if name == "default" if evidence is None else evidence:
                 history, learnt = train_with_evidence(*job)
             else:
-                bar.stage("training", 1)
-                history, learnt = run(*job), None
+                history, learnt = train_members(*job), None
     record = {"model": name, "seed": seed, "settings": asdict(chosen), "history": history}
     return Predictor(model, train, valid, test, record, learnt)
 

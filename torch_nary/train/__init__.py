@@ -3,6 +3,6 @@
 from torch_nary.train.progress import ProgressBar
 from torch_nary.train.schedule import Schedule
 from torch_nary.train.settings import Settings
-from torch_nary.train.trainer import train
+from torch_nary.train.trainer import train, train_members
 
-__all__ = ["ProgressBar", "Schedule", "Settings", "train"]
+__all__ = ["ProgressBar", "Schedule", "Settings", "train", "train_members"]

@@ -2,6 +2,7 @@
 
 import math
 from copy import deepcopy
+from dataclasses import replace
 from statistics import fmean
 
 import numpy as np
@@ -75,6 +76,27 @@ def train(
     optimizer.zero_grad()
     if best:
         model.load_state_dict(best.weights)
+    return history
+
+
+def train_members(
+    model: Model,
+    kb: KnowledgeBase,
+    valid: KnowledgeBase | None,
+    settings: Settings,
+    seed: int,
+    bar: ProgressBar,
+    share: float = 1.0,
+) -> list[dict[str, float]]:
+    """Trains each member of ``model`` within ``share`` of the bar and of the time budget.
+
+    Returns the last one's figures.
+    """
+    count = len(model.members)
+    budget = settings.time_budget and settings.time_budget * share / count
+    for i, member in enumerate(model.members):
+        bar.stage("training" if count == 1 else f"training {i + 1} of {count}", share / count)
+        history = train(member, kb, valid, replace(settings, time_budget=budget), seed + i, bar)
     return history
 
 

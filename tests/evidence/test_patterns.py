@@ -1,0 +1,120 @@
+"""The walk and the counts, against the definitions written with sets and loops."""
+
+from collections import Counter, defaultdict
+
+import numpy as np
+import pytest
+from helpers import as_ids, random_kb
+
+from torch_nary.data import KnowledgeBase
+from torch_nary.evidence import FactIndex
+from torch_nary.evidence.ballot import new_ballot
+from torch_nary.evidence.patterns import CASES, QUERIES, RIGHT, count_patterns, sample_slots
+from torch_nary.evidence.walk import ANALOGY, ECHO, LINK, PATH, walk
+
+
+def opened(facts):
+    """Each slot as (fact, relation, open role, visible slots, answer)."""
+    for f, (relation, slots) in enumerate(facts):
+        for i, (role, answer) in enumerate(slots):
+            yield f, relation, role, sorted(slots[:i] + slots[i + 1 :]), answer
+
+
+def naive_votes(facts, hidden, relation, role, visible):
+    """Each pattern's suggestions, with the fact ``hidden`` left out."""
+    groups = defaultdict(set)
+    for f, *query, rest, answer in opened(facts):
+        groups[*query, tuple(rest)].add((f, answer))
+    known = {e for f, e in groups[relation, role, tuple(visible)] if f != hidden}
+    seen = {e for _, e in visible}
+
+    def matches(slots):
+        return tuple(sorted((ours, r) for r, e in slots for ours, v in visible if v == e))
+
+    votes, links = defaultdict(set), {}
+    for r, e in visible:
+        votes[ECHO, r].add(e)
+    for f, (name, slots) in enumerate(facts):
+        for r, e in slots:
+            if f != hidden and matches(slots) and e not in seen:
+                votes[LINK, name, matches(slots), r].add(e)
+                links.setdefault(((name, matches(slots), r), e), []).append(f)
+    linked = {e for _, e in links}
+
+    for (link, bridge), through in links.items():
+        for f, (name, slots) in enumerate(facts):
+            for i, (entry, e) in enumerate(slots):
+                if e == bridge and f != hidden and through != [f]:
+                    for r, end in slots[:i] + slots[i + 1 :]:
+                        votes[PATH, link, name, entry, r, end in seen, end in linked].add(end)
+
+    for (name, open_role, rest), members in groups.items():
+        answers = {e for _, e in members}
+        common = len(answers & known)
+        if open_role == role and common and hidden not in {f for f, _ in members}:
+            likeness = (int(np.log2(common)), 4 * common // len(answers), 3 * common // len(known))
+            for e in answers:
+                votes[ANALOGY, name, matches(rest), likeness, e in seen, e in linked].add(e)
+    return {(relation, role, *p): found - known for p, found in votes.items() if found - known}
+
+
+def walked(index, slot):
+    ballot = new_ballot(index.graph)
+    patterns, votes = walk(index.graph, index.queries(index.kb, np.array([slot]), True), 0, ballot)
+    assert not ballot.mark.any() and not ballot.overlap.any()
+    votes = votes[votes["counts"] > 0]
+    return [
+        (patterns["kind"][p], sorted(votes["entity"][votes["pattern"] == p]))
+        for p in np.unique(votes["pattern"])
+    ]
+
+
+@pytest.fixture(params=range(4))
+def index(request):
+    """Small enough that no bound of the walk is reached. Roles and entities repeat in a fact."""
+    return FactIndex(random_kb(request.param, 45, entities=9, relations=2, roles=2, max_arity=3))
+
+
+def test_votes_equal_their_definitions(index):
+    facts, kinds = as_ids(index.kb), Counter()
+    for slot, (*query, _) in enumerate(opened(facts)):
+        expected = [(p[2], sorted(found)) for p, found in naive_votes(facts, *query).items()]
+        assert sorted(walked(index, slot)) == sorted(expected)
+        kinds.update(kind for kind, _ in expected)
+    assert len(kinds) == 4
+
+
+def test_counts_leave_each_fact_out(index):
+    facts, expected = as_ids(index.kb), defaultdict(lambda: np.zeros(3, int))
+    for *query, answer in opened(facts):
+        for pattern, found in naive_votes(facts, *query).items():
+            expected[pattern] += (answer in found, len(found), 1)
+    patterns = count_patterns(index, [(index.kb, np.arange(len(index.kb.role)))])
+    ours = patterns.counts[:, [RIGHT, CASES, QUERIES]].tolist()
+    assert sorted(ours) == sorted(row.tolist() for row in expected.values() if row[0])
+
+
+def test_a_hub_is_sampled_whatever_the_order_of_its_facts_and_keeps_its_rare_roles():
+    count = 100_000
+    words = random_kb(entities=count + 2, roles=3).vocabulary
+    role, entity = np.tile([0, 1], count), np.stack([np.zeros(count), np.arange(count) + 1], 1)
+    role[-2] = 2
+    kb = KnowledgeBase(words, np.zeros(count), np.arange(count + 1) * 2, role, entity.ravel())
+    first, second = (
+        walked(FactIndex(kb), 1),
+        walked(FactIndex(kb.select(slice(None, None, -1))), -1),
+    )
+    assert first == second
+    assert (LINK, [count]) in first
+
+    fillers = max((found for _, found in walked(FactIndex(kb), 2 * count - 1)), key=len)
+    assert 1000 < len(fillers) < 5000
+    assert np.mean(fillers) == pytest.approx(count / 2, rel=0.1)
+
+
+def test_a_sample_of_slots_serves_rare_roles_first():
+    kb = random_kb(facts=3000, relations=1, roles=2)
+    kb = kb.select(np.r_[np.flatnonzero(np.bincount(kb.fact, kb.role) == 0), 0:5])
+    slots = sample_slots(kb, 100, np.random.default_rng(0))
+    assert len(set(slots)) == 100
+    assert set(np.flatnonzero(kb.role == 1)) <= set(slots)

@@ -1,0 +1,71 @@
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+import torch_nary as tn
+
+TABLE = pd.read_csv(tn.datasets.EXAMPLE)
+ROWS = TABLE[TABLE.film == "Harbour Lights"]
+SEQUEL = ROWS.assign(film="Harbour Lights II")
+NEWCOMER = ROWS.iloc[:1].assign(actor="Zed New")
+
+
+@pytest.fixture
+def own(predictor):
+    """A predictor to change."""
+    parts = (predictor.train, predictor.valid, predictor.test)
+    return tn.Predictor(predictor.model, *parts, predictor.record, predictor.evidence)
+
+
+def test_added_facts_are_evidence_and_filters_at_once(own):
+    with pytest.raises(tn.InputError, match="Unknown film"):
+        own.predict("cast", "director", {"film": "Harbour Lights II"})
+    own.add_facts(tn.read(SEQUEL.iloc[:3]))
+
+    given = {"film": "Harbour Lights II"}
+    best = own.predict("cast", "director", given, include_known=True).iloc[0]
+    assert best.entity == ROWS.director.iloc[0]
+    assert ("film", "Harbour Lights II") in best.evidence[0].facts[0][1]
+    actors = own.predict("cast", "actor", given, k=999).entity
+    assert set(TABLE.actor) - set(actors) == set(SEQUEL.actor[:3])
+    assert set(actors[:3]) <= set(TABLE[TABLE.director == best.entity].actor)
+
+
+@pytest.mark.parametrize("evidence", [True, False])
+def test_a_new_entity_can_be_the_answer(own, evidence):
+    own.evidence = own.evidence if evidence else None
+    other = TABLE[(TABLE.director == ROWS.director.iloc[0]) & (TABLE.film != "Harbour Lights")]
+    given = other.iloc[0].drop("actor").to_dict() | {"character": NEWCOMER.character.iloc[0]}
+    own.add_facts(tn.read(NEWCOMER))
+    assert "Zed New" in set(own.predict("cast", "actor", given, k=8).entity)
+
+
+def test_evaluated_facts_do_not_vouch_for_themselves(own):
+    facts = tn.read(pd.concat([SEQUEL, NEWCOMER]))
+    before = own.evaluate(facts).ranks
+    own.add_facts(facts)
+    assert own.evaluate(facts).ranks.tolist() == before.tolist()
+
+
+def test_added_facts_are_saved_once(own, tmp_path):
+    for facts in (SEQUEL, SEQUEL, NEWCOMER):
+        own.add_facts(tn.read(facts))
+    own.add_facts(own.train)
+    own.save(tmp_path)
+    loaded = tn.load(tmp_path)
+    assert len(loaded.added) == len(SEQUEL) + 1
+    assert loaded.train.vocabulary == own.train.vocabulary
+    assert_frame_equal(*(p.predict("cast", "film", {"actor": "Zed New"}) for p in (own, loaded)))
+
+
+def test_a_new_relation_is_kept_but_cannot_be_asked_about(write):
+    first, second = (
+        tn.read(write(name, text), layout="statements")
+        for name, text in (("a.txt", "a r b\nb r c\nc r d"), ("b.txt", "a s e\na r c when e"))
+    )
+    predictor = tn.fit(first, epochs=1, progress=False)
+    predictor.add_facts(second)
+    assert set(predictor.predict("r", "object", {"subject": "a"}).entity) == {"a", "d", "e"}
+    for relation, role, new in (("s", "object", "s"), ("r", "when", "when")):
+        with pytest.raises(tn.InputError, match=f"'{new}' occurs only in added facts"):
+            predictor.predict(relation, role, {"subject": "a"})
