@@ -1,88 +1,102 @@
-"""Filtered test MRR of the named models with their default settings, trained on train only.
+"""Filtered test MRR of the named models with their own settings, trained on train only.
 
-    python benchmarks/accuracy.py [--data fb-auto jf17k] [--model correlate ...] [--seeds 3]
+    python benchmarks/accuracy.py [--data fb-auto ...] [--model default ...] [--seeds 3]
 
-"New pairs" is the MRR on the test facts that share their relation and first two entities with no
-training fact. "counts" is a baseline that learns nothing: see `count_ranks`.
+Each finished run is kept under `--keep`, so a second call goes on where the first one stopped.
+Empty that folder to measure again. See docs/benchmarks.md for the columns.
 """
 
 import argparse
 import resource
 import time
+from pathlib import Path
 
 import numpy as np
-import torch
-from harness import header, row
-from scipy.sparse import csr_array
+from calibration import calibration_error
+from counts import count_ranks, new_pairs
+from harness import header, isolated, row
 
 import torch_nary as tn
-from torch_nary.data import KnownAnswers
-from torch_nary.loader import QueryLoader
-from torch_nary.ops import rank
+from torch_nary.data import SHARED
+
+PUBLISHED = {
+    "fb-auto": "HySAE .893, RAM .830",
+    "jf17k": "HySAE .596, HyConvE .580, RAM .539",
+    "jf17k-3": "GRAN .806, GETD .732",
+    "wikipeople-3": "GRAN .416",
+    "m-fb15k": "ReAlE .801, HypE .777",
+    "wd50k": "KREPE .389, StarE .349, both on train + valid",
+    "fb15k-237": "ComplEx-RP .388",
+}
+OTHERS = dict.fromkeys(["fb-auto", "jf17k"], ("distmult", "m-transh", "correlate"))
 
 
-def new_pairs(train, test):
-    """A mask of the test slots whose fact starts unlike any training fact."""
-
-    def starts(kb):
-        return zip(kb.relation, kb.entity[kb.ptr[:-1]], kb.entity[kb.ptr[:-1] + 1], strict=True)
-
-    seen = set(starts(train))
-    return np.array([start not in seen for start in starts(test)])[test.fact]
-
-
-def count_ranks(train, valid, test):
-    """Ranks a candidate by the training facts in which it fills the open role.
-
-    Each counts 1000 times more for every visible slot of the query that it has too.
-    """
-    size = (len(train), train.num_roles * train.num_entities)
-    slot = train.role * train.num_entities + train.entity
-    facts_of = csr_array((np.ones(len(slot)), (train.fact, slot)), size).T.tocsr()
-    known, ranks = KnownAnswers(train, valid, test), np.empty(len(test.entity))
-    loader = QueryLoader(test, torch.device("cpu"))
-    for role in np.unique(test.role):
-        fillers = facts_of[role * train.num_entities : (role + 1) * train.num_entities].T
-        for batch in loader.batches(np.flatnonzero(test.role == role)):
-            visible = (batch.facts.fact, batch.facts.role * train.num_entities + batch.entity)
-            shared = (
-                csr_array((np.ones(len(batch.entity)), visible), (len(batch.slots), size[1]))
-                @ facts_of
-            )
-            shared.data = 1000 ** shared.data.clip(max=50)
-            scores = torch.from_numpy((shared @ fillers).toarray() + fillers.sum(0))
-            skip = torch.from_numpy(np.stack(known.others(test, batch.slots)))
-            ranks[batch.slots] = rank(scores, batch.answer, skip)
-    return ranks
-
-
-def report(data, model, runs, new, cost):
-    ranks = np.array(runs)
-    mrr = (1 / ranks).mean(1)
-    spread = f" ± {mrr.std(ddof=1):.3f}" if len(runs) > 1 else ""
-    figures = ((ranks <= 1).mean(), (ranks <= 10).mean(), (1 / ranks[:, new]).mean())
-    row([data, model, f"{mrr.mean():.3f}{spread}", *(f"{f:.3f}" for f in figures), cost])
-
-
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--data", nargs="+", default=["fb-auto", "jf17k"])
-parser.add_argument("--model", nargs="+", default=["counts", "distmult", "m-transh", "correlate"])
-parser.add_argument("--seeds", type=int, default=3)
-args = parser.parse_args()
-
-header("data", "model", "MRR", "hits@1", "hits@10", "new pairs", "fit")
-for data in args.data:
+def run(data, model, seed):
     train, valid, test = tn.datasets.load(data)
-    new = new_pairs(train, test)
-    for model in args.model:
-        if model == "counts":
-            report(data, model, [count_ranks(train, valid, test)], new, "")
-            continue
-        runs, seconds = [], []
-        for seed in range(args.seeds):
-            start = time.perf_counter()
-            predictor = tn.fit(train, valid, model=model, seed=seed)
-            seconds.append(time.perf_counter() - start)
-            runs.append(predictor.evaluate(test).ranks)
-        report(data, f"`{model}`", runs, new, f"{np.mean(seconds):.0f} s")
-print(f"\nPeak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.1f} GB")
+    if model == "counts":
+        return {"ranks": count_ranks(train, valid, test)}
+    start = time.perf_counter()
+    predictor = tn.fit(train, valid, model=model, seed=seed, progress=False)
+    result = {"seconds": time.perf_counter() - start, "ranks": predictor.evaluate(test).ranks}
+    result["memory"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    if predictor.evidence:
+        alone = tn.Predictor(predictor.model, train, valid, test, {})
+        result["alone"] = alone.evaluate().ranks
+        if seed == 0:
+            result["error"] = [calibration_error(predictor, test, p) for p in (False, True)]
+    return result
+
+
+def kept(folder, *job):
+    path = folder / f"{'_'.join(map(str, job))}.npz"
+    if not path.exists():
+        result = isolated(run, *job, seconds=3600)
+        if isinstance(result, str):
+            raise SystemExit(f"{job}: {result}")
+        np.savez(path, **result)
+    return dict(np.load(path))
+
+
+def figures(runs, key, counted, new):
+    ranks = np.array([run[key] for run in runs])
+    mrr = (1 / ranks[:, counted]).mean(1)
+    spread = f" ± {mrr.std(ddof=1):.3f}" if len(runs) > 1 else ""
+    rest = (ranks[:, counted] <= 1, ranks[:, counted] <= 10, 1 / ranks[:, counted & new])
+    return [f"{mrr.mean():.3f}{spread}", *(f"{values.mean():.3f}" for values in rest)]
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", nargs="+", default=list(PUBLISHED))
+    parser.add_argument("--model", nargs="+")
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--keep", type=Path, default=Path("runs/accuracy"))
+    args = parser.parse_args()
+    args.keep.mkdir(parents=True, exist_ok=True)
+
+    errors = {}
+    header("data", "model", "MRR", "hits@1", "hits@10", "new pairs", "fit", "memory")
+    for data in args.data:
+        train, _, test = tn.datasets.load(data)
+        # Published figures leave out qualifiers.
+        counted = test.vocabulary.role_relation[test.role] != SHARED
+        masks = (counted, new_pairs(train, test))
+        for model in args.model or ["counts", *OTHERS.get(data, ()), "default"]:
+            if model == "counts":
+                runs = [kept(args.keep, data, model, 0)]
+                row([data, model, *figures(runs, "ranks", *masks), "", ""])
+                continue
+            runs = [kept(args.keep, data, model, seed) for seed in range(args.seeds)]
+            seconds, memory = (np.mean([run[key] for run in runs]) for key in ("seconds", "memory"))
+            if "alone" in runs[0]:
+                errors[data] = runs[0]["error"]
+                row([data, f"`{model}`, neural alone", *figures(runs, "alone", *masks), "", ""])
+            cost = (f"{seconds:.0f} s", f"{memory:.1f} GB")
+            row([data, f"`{model}`", *figures(runs, "ranks", *masks), *cost])
+        if data in PUBLISHED:
+            row([data, "published", PUBLISHED[data], *[""] * 5])
+
+    print()
+    header("data", "calibration error, whole queries", "partial queries")
+    for data, both in errors.items():
+        row([data, *(f"{error:.3f}" if np.isfinite(error) else "" for error in both)])

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 MEMORY_CAP = 16 << 30
-TIME_LIMIT = 120
 
 
 def measure(work: Callable[[], Any], seconds: float = 3) -> tuple[float, float]:
@@ -34,14 +33,14 @@ def added_memory(work: Callable[[], Any]) -> int:
     return read("VmHWM:") - before
 
 
-def isolated(function: Callable[..., Any], *args: Any) -> Any:
+def isolated(function: Callable[..., Any], *args: Any, seconds: int = 120) -> Any:
     """The function's result from a new, capped process, or why there is none, as text."""
     cap = (resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
     with multiprocessing.get_context("spawn").Pool(1, resource.setrlimit, cap) as pool:
         try:
-            return pool.apply_async(function, args).get(TIME_LIMIT)
+            return pool.apply_async(function, args).get(seconds)
         except multiprocessing.TimeoutError:
-            return f"over {TIME_LIMIT} s"
+            return f"over {seconds} s"
         except (MemoryError, RuntimeError) as error:
             if isinstance(error, RuntimeError) and "alloc" not in str(error):
                 raise
