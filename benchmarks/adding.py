@@ -50,6 +50,5 @@ ask(predictor, 0)  # The first query builds the index.
 report("and 20% added", predictor, time.perf_counter() - start)
 predictor = fit("fitted on all", train)
 times = [1e3 * ask(predictor, fact) for fact in range(0, len(test), len(test) // 500 + 1)]
-print(
-    "\nOne predict: median {:.1f} ms, 95% within {:.1f} ms".format(*np.percentile(times, [50, 95]))
-)
+median, most = np.percentile(times, [50, 95])
+print(f"\nOne predict: median {median:.1f} ms, 95% within {most:.1f} ms")

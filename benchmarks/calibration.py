@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from torch_nary.data import answers_to
+from torch_nary.data import answering_slots
 
 QUERIES = 1000
 
@@ -21,7 +21,8 @@ def calibration_error(predictor, test, partial):
         given = np.setdiff1d(test.slots_of(np.array([fact])), slot)
         given = rng.choice(given, 1) if partial else given
         ids = zip(test.role[given], test.entity[given], strict=True)
-        if test.entity[slot] in answers_to(known, test.relation[fact], test.role[slot], ids):
+        answers = answering_slots(known, test.relation[fact], test.role[slot], ids)
+        if test.entity[slot] in known.entity[answers]:
             continue
         relation, labels = test.labels(fact)
         role, answer = labels[slot - test.ptr[fact]]

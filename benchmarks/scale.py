@@ -34,13 +34,8 @@ def run(rows):
     seconds, mrr = time.perf_counter() - start, predictor.evaluate(test)["mrr"]
     memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     alone = tn.Predictor(predictor.model, train, valid, test, {}).evaluate()["mrr"]
-    return [
-        f"{train.num_entities:,}",
-        f"{seconds:.0f} s",
-        f"{memory:.1f} GB",
-        f"{alone:.3f}",
-        f"{mrr:.3f}",
-    ]
+    cost = (f"{seconds:.0f} s", f"{memory:.1f} GB")
+    return [f"{train.num_entities:,}", *cost, f"{alone:.3f}", f"{mrr:.3f}"]
 
 
 if __name__ == "__main__":

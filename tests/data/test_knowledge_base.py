@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from torch_geometric.data import Batch
 
 import torch_nary as tn
-from torch_nary.data import KnownAnswers, align, answers_to
+from torch_nary.data import KnownAnswers, align, answering_slots
 
 seeds = st.integers(0, 10_000)
 
@@ -83,7 +83,7 @@ def test_answers_to_a_partial_query_equal_a_search(seed, slots):
     kb = crowded(seed)
     facts = [Counter(fact) for r, fact in as_ids(kb) if r == 1]
     expected = [e for e in range(4) if any(Counter([*slots, (0, e)]) <= fact for fact in facts)]
-    assert answers_to(kb, 1, 0, slots).tolist() == expected
+    assert sorted(set(kb.entity[answering_slots(kb, 1, 0, slots)])) == expected
 
 
 def test_alignment_goes_by_label_and_only_appends(write):

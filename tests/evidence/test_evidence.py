@@ -69,7 +69,7 @@ def test_every_cited_fact_is_a_training_fact_and_the_last_has_the_answer(predict
             for reason in reasons:
                 assert all((name, tuple(sorted(slots))) in known for name, slots in reason.facts)
                 assert entity in dict(reason.facts[-1][1]).values()
-                assert 0 < reason.right <= reason.cases
+                assert 0 < reason.right <= reason.cases or reason.pattern == "a known answer"
                 cited += 1
     assert cited > 30
 
@@ -124,11 +124,22 @@ def test_probabilities_are_calibrated(predictor, partial):
         relation, slots = predictor.test.labels(fact)
         for i, (role, answer) in enumerate(slots[:3]):
             given = slots[:i] + slots[i + 1 :]
-            answers = predictor.predict(relation, role, given[1:2] if partial else given, 9, True)
-            best = answers[answers.score < 0].iloc[0]
-            said.append(best.probability)
-            right.append(best.entity == answer)
+            answers = predictor.predict(relation, role, given[1:2] if partial else given, 99, True)
+            if answer not in set(answers.entity[answers.score > 0]):
+                best = answers[answers.score <= 0].iloc[0]
+                said.append(best.probability)
+                right.append(best.entity == answer)
     assert np.mean(said) == pytest.approx(np.mean(right), abs=0.1)
+
+
+def test_known_answers_come_first_with_their_fact(predictor):
+    film = ("film", "Harbour Lights")
+    cast = {dict(slots)["actor"] for _, slots in as_labels(predictor.train) if film in slots}
+    answers = predictor.predict("cast", "actor", [film], len(cast) + 1, include_known=True)
+    assert set(answers.entity[:-1]) == cast
+    assert list(answers.probability == 1) == [True] * len(cast) + [False]
+    ((_, slots),) = answers.evidence[0][0].facts
+    assert {film, ("actor", answers.entity[0])} <= set(slots)
 
 
 @pytest.mark.parametrize("facts", [1, 2, 5])

@@ -69,10 +69,14 @@ def walked(index, slot):
     ]
 
 
+def indexed(kb):
+    return FactIndex(kb, kb)
+
+
 @pytest.fixture(params=range(4))
 def index(request):
     """Small enough that no bound of the walk is reached. Roles and entities repeat in a fact."""
-    return FactIndex(random_kb(request.param, 45, entities=9, relations=2, roles=2, max_arity=3))
+    return indexed(random_kb(request.param, 45, entities=9, relations=2, roles=2, max_arity=3))
 
 
 def test_votes_equal_their_definitions(index):
@@ -101,13 +105,13 @@ def test_a_hub_is_sampled_whatever_the_order_of_its_facts_and_keeps_its_rare_rol
     role[-2] = 2
     kb = KnowledgeBase(words, np.zeros(count), np.arange(count + 1) * 2, role, entity.ravel())
     first, second = (
-        walked(FactIndex(kb), 1),
-        walked(FactIndex(kb.select(slice(None, None, -1))), -1),
+        walked(indexed(kb), 1),
+        walked(indexed(kb.select(slice(None, None, -1))), -1),
     )
     assert first == second
     assert (LINK, [count]) in first
 
-    fillers = max((found for _, found in walked(FactIndex(kb), 2 * count - 1)), key=len)
+    fillers = max((found for _, found in walked(indexed(kb), 2 * count - 1)), key=len)
     assert 1000 < len(fillers) < 5000
     assert np.mean(fillers) == pytest.approx(count / 2, rel=0.1)
 

@@ -37,6 +37,11 @@ def test_a_clear_layout_is_detected_and_announced(write, text, layout, separator
     assert as_labels(kb) == as_labels(tn.read(write("b.txt", text), layout=layout))
 
 
+def test_bars_win_over_the_commas_in_labels(write):
+    kb = tn.read(write("a.txt", "# subject relation object\nLee, A|wrote|B"), layout="statements")
+    assert kb.vocabulary.entities == ("Lee, A", "B")
+
+
 def test_a_spreadsheets_quotes_are_removed(write):
     kb = tn.read(write("a.tsv", '"a"\t"r"\t"b ""c"""'), layout="statements")
     assert kb.vocabulary.entities == ("a", 'b "c"')

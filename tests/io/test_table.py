@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import torch_nary as tn
-from torch_nary.data import clean
+from torch_nary.data import clean, share_vocabulary
 
 CLEAN = "actor,rôle,film\nZoë,Iris,Tide\nBo,,Tide\nRenée,Iris,Mile\n"
 FACTS = {
@@ -31,6 +31,8 @@ SAVED = {
     "title": "The cast,,\n\n" + CLEAN,
     "empty rows": CLEAN.replace("\n", "\n,,\n\n"),
     "empty columns": "".join(f",{line},,\n" for line in CLEAN.splitlines()),
+    "comment": "# Exported Jan 2, 2027\n" + CLEAN,
+    "row numbers": "".join(f"{i or ''},{line}\n" for i, line in enumerate(CLEAN.splitlines())),
     "repeated row": CLEAN + "Bo,,Tide",
 }
 
@@ -60,7 +62,9 @@ def test_any_text_survives(tmp_path_factory, rows):
     facts = [
         tuple((c, clean(v)) for c, v in zip("ab", row, strict=True) if clean(v)) for row in rows
     ]
-    assert as_labels(tn.read(path)).keys() == {("t", slots) for slots in facts if slots}
+    assert as_labels(tn.read(path, layout="table")).keys() == {
+        ("t", slots) for slots in facts if slots
+    }
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
@@ -94,6 +98,19 @@ def test_text_columns_that_overlap_share_a_type(write):
         tn.read(path, types={"seler": "s"})
 
 
+def test_cells_of_several_lines_do_not_hide_the_separator(write):
+    frame = pd.DataFrame({"customer": list("abc"), "address": "1 High St\nLeeds\nUK"})
+    assert as_labels(tn.read(write("table.csv", frame.to_csv()))) == as_labels(tn.read(frame))
+
+
+def test_a_value_is_one_entity_whatever_else_its_column_holds(write):
+    times = pd.to_datetime(["2020-01-01 10:30", "2020-01-02 00:00"])
+    frame = pd.DataFrame({"rating": [3.5, 4.0], "time": times})
+    whole, part = tn.read(frame), tn.read(frame[1:])
+    for first, second in ((whole, part), (part, whole)):
+        assert share_vocabulary(first, second)[0].num_entities == 4
+
+
 def test_a_header_is_detected_in_a_tsv(write):
     path = write("cast.tsv", tn.datasets.EXAMPLE.read_text().replace(",", "\t"))
     assert as_labels(tn.read(path)) == as_labels(tn.read(tn.datasets.EXAMPLE))
@@ -105,7 +122,8 @@ def test_a_header_is_detected_in_a_tsv(write):
         ('a,b\n"1\n2",3\n4,5,6\n', "line 4: a cell stands under no name.*'4,5,6'"),
         ('a,b\n1,2\n"3,4\n5,6\n', "line 3: a quoted cell is malformed"),
         ("a,a\n1,2\n", "two columns named 'a'"),
-        ("a\n1\n", "at least two columns"),
+        ("full name\nAna Lee\nBo Dace\n", "at least two columns"),
+        ("a,knows,b\nb,knows,c\nc,knows,d\n", "line 1: this seems no header, as 'knows'"),
         ("a,b\n", "no rows"),
     ],
 )

@@ -24,7 +24,7 @@ def test_added_facts_are_evidence_and_filters_at_once(own):
 
     given = {"film": "Harbour Lights II"}
     best = own.predict("cast", "director", given, include_known=True).iloc[0]
-    assert best.entity == ROWS.director.iloc[0]
+    assert (best.entity, best.probability) == (ROWS.director.iloc[0], 1)
     assert ("film", "Harbour Lights II") in best.evidence[0].facts[0][1]
     actors = own.predict("cast", "actor", given, k=999).entity
     assert set(TABLE.actor) - set(actors) == set(SEQUEL.actor[:3])
@@ -69,3 +69,10 @@ def test_a_new_relation_is_kept_but_cannot_be_asked_about(write):
     for relation, role, new in (("s", "object", "s"), ("r", "when", "when")):
         with pytest.raises(tn.InputError, match=f"'{new}' occurs only in added facts"):
             predictor.predict(relation, role, {"subject": "a"})
+
+
+def test_an_added_row_with_empty_cells_leaves_partial_queries_as_they_were(own):
+    before = own.predict("cast", "actor", {"film": "Harbour Lights"}, k=3)
+    own.add_facts(tn.read(pd.DataFrame({"director": ["Zoe Far"], "studio": ["Elsewhere"]})))
+    after = own.predict("cast", "actor", {"film": "Harbour Lights"}, k=3)
+    assert_frame_equal(before, after, atol=0.01)

@@ -36,6 +36,15 @@ def test_a_users_head_is_passed_in_and_never_imported(cast, tmp_path):
     assert_same(predictor, tn.load(tmp_path, head=Tanh))
 
 
+def test_a_swapped_head_is_the_one_that_is_saved(cast, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    model = tn.Model(ENCODERS["lookup"](cast[0], 8), HEADS["distmult"](cast[0], 8))
+    model.head = HEADS["triplere"](cast[0], 8)
+    predictor = tn.fit(*cast, model=model, epochs=1, progress=False)
+    predictor.save("~/model")
+    assert_same(predictor, tn.load(tmp_path / "model"))
+
+
 @pytest.mark.parametrize("name", ["default", "correlate", "distmult", "m-transh", "triplere-v2"])
 def test_models_saved_in_format_1_still_open(name):
     folder = Path(__file__).with_name("format-1")

@@ -77,6 +77,17 @@ def test_early_stopping_keeps_the_best_weights():
     assert predictor.evaluate(valid)["mrr"] == pytest.approx(max(curve))
 
 
+def test_valid_facts_that_are_trained_on_do_not_count(cast):
+    curves = [
+        [
+            e["valid_mrr"]
+            for e in tn.fit(cast[0], valid, model="distmult", **QUICK).record["history"]
+        ]
+        for valid in (cast[1], cast[1].joined(cast[0]))
+    ]
+    assert curves[0] == curves[1]
+
+
 def test_a_time_budget_ends_the_run(cast):
     predictor = tn.fit(*cast, epochs=10**6, time_budget=0.2, progress=False)
     assert "valid_mrr" in predictor.record["history"][-1]
@@ -102,6 +113,8 @@ def test_progress_goes_to_standard_error(cast, capsys):
         ({"model": "corelate"}, "Did you mean 'correlate'"),
         ({"epoch": 3}, "Did you mean 'epochs'"),
         ({"epochs": 0}, "epochs must be above 0"),
+        ({"loss": "margin"}, "loss a torch_nary.nn.Loss"),
+        ({"valid": 0.1}, "valid must be a KnowledgeBase, not a float"),
         ({"dim": 0}, "dim=0"),
         ({"device": "gpu"}, "device 'gpu'"),
         ({"model": tn.Model(nn.LookupEncoder(3, 4), nn.DistMult(1, 4))}, "vectors for 3 entities"),
@@ -109,4 +122,4 @@ def test_progress_goes_to_standard_error(cast, capsys):
 )
 def test_mistakes(cast, options, problem):
     with pytest.raises(tn.InputError, match=problem):
-        tn.fit(*cast, **options)
+        tn.fit(**{"train": cast[0]} | options)

@@ -1,8 +1,8 @@
 """Knowledge bases, their vocabulary and the index of known answers."""
 
 from torch_nary.data.align import align, share_vocabulary
-from torch_nary.data.answers import KnownAnswers, answers_to
-from torch_nary.data.knowledge_base import KnowledgeBase
+from torch_nary.data.answers import KnownAnswers, answering_slots
+from torch_nary.data.knowledge_base import KnowledgeBase, check_facts
 from torch_nary.data.vocabulary import SHARED, SPLITS, Role, Vocabulary, clean
 
 __all__ = [
@@ -13,7 +13,8 @@ __all__ = [
     "Role",
     "Vocabulary",
     "align",
-    "answers_to",
+    "answering_slots",
+    "check_facts",
     "clean",
     "share_vocabulary",
 ]

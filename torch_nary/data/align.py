@@ -1,5 +1,6 @@
 """Knowledge bases meet by label, never by id."""
 
+import re
 from collections.abc import Hashable, Iterable
 from dataclasses import replace
 from typing import TypeVar
@@ -11,6 +12,7 @@ from torch_nary.data.vocabulary import SHARED, Role, Vocabulary
 from torch_nary.errors import InputError
 
 Key = TypeVar("Key", bound=Hashable)
+_WHOLE = re.compile(r"(-?\d+)(?:\.0)?")
 
 
 def align(kb: KnowledgeBase, onto: Vocabulary) -> KnowledgeBase:
@@ -38,7 +40,10 @@ def align(kb: KnowledgeBase, onto: Vocabulary) -> KnowledgeBase:
     typed, slot = np.unique(kb.entity * len(onto.types) + kind, return_inverse=True)
     entities = dict(onto.entity_ids)
     pairs = (divmod(code, len(onto.types)) for code in typed.tolist())
-    entity = _ids(entities, ((kind, own.entities[e]) for e, kind in pairs))
+    labels = ((kind, own.entities[e]) for e, kind in pairs)
+    if own.layout == "table":
+        labels = (_as_known(onto, *label) for label in labels)
+    entity = _ids(entities, labels)
 
     vocabulary = replace(
         onto,
@@ -63,6 +68,15 @@ def share_vocabulary(first: KnowledgeBase, *rest: KnowledgeBase) -> list[Knowled
 def _ids(ids: dict[Key, int], keys: Iterable[Key]) -> np.ndarray:
     """The id of each key, appending those that are new."""
     return np.array([ids.setdefault(key, len(ids)) for key in keys], dtype=np.int64)
+
+
+def _as_known(onto: Vocabulary, kind: int, label: str) -> tuple[int, str]:
+    """A whole number keeps its ``.0`` only beside fractions, so either form may be known."""
+    if (kind, label) not in onto.entity_ids and (whole := _WHOLE.fullmatch(label)):
+        for form in (whole[1], f"{whole[1]}.0"):
+            if (kind, form) in onto.entity_ids:
+                return kind, form
+    return kind, label
 
 
 def _matching_table(own: Vocabulary, relation: int, onto: Vocabulary) -> str:

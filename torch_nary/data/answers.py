@@ -40,17 +40,20 @@ def _keys(kb: KnowledgeBase, slots: np.ndarray | slice) -> np.ndarray:
     return query_keys(kb.keys[kb.fact[slots]], kb.role[slots], kb.entity[slots])
 
 
-def answers_to(
+def answering_slots(
     kb: KnowledgeBase, relation: int, role: int, given: Iterable[tuple[int, int]]
 ) -> np.ndarray:
-    """The entities in ``role`` of the facts of ``relation`` that have all the ``given`` slots."""
+    """The slots in ``role`` of the facts of ``relation`` that have all the ``given`` slots too."""
     if wanted := Counter(given):  # Any one of the entities rules out most facts.
-        kb = kb.select(kb.fact[kb.entity == next(iter(wanted))[1]])
-    kb = kb.select(kb.relation == relation)
-    fact, roles, entity = kb.fact, kb.role, kb.entity
+        facts = np.unique(kb.fact[kb.entity == next(iter(wanted))[1]])
+        facts = facts[kb.relation[facts] == relation]
+    else:
+        facts = np.flatnonzero(kb.relation == relation)
+    fact, slots = expand(kb.ptr[facts], kb.arity[facts])
+    roles, entity = kb.role[slots], kb.entity[slots]
     answers = roles == role
     for (given_role, given_entity), times in wanted.items():
         match = (roles == given_role) & (entity == given_entity)
         # A slot cannot be both a given one and the answer.
-        answers &= np.bincount(fact[match], minlength=len(kb))[fact] - match >= times
-    return np.unique(entity[answers])
+        answers &= np.bincount(fact[match], minlength=len(facts))[fact] - match >= times
+    return slots[answers]

@@ -182,3 +182,13 @@ class KnowledgeBase:
             data[kind].edge_index = torch.from_numpy(np.stack(ends))
             data[kind].role = torch.tensor(self.role)
         return data
+
+
+def check_facts(**arguments: object) -> None:
+    """Refuses an argument that is neither a knowledge base nor ``None``."""
+    for name, value in arguments.items():
+        if not isinstance(value, KnowledgeBase | None):
+            raise InputError(
+                f"{name} must be a KnowledgeBase, not a {type(value).__name__}. "
+                "torch_nary.read makes one, and its split method makes train, valid and test."
+            )

@@ -36,8 +36,8 @@ def load(
 
         name = str(source).lower()
         files, layout = locate(name), layout or BENCHMARKS[name].layout
-    elif Path(source).is_dir():
-        files = [_split_file(Path(source), split) for split in SPLITS]
+    elif (folder := Path(source).expanduser()).is_dir():
+        files = [_split_file(folder, split) for split in SPLITS]
     else:
         raise unknown("benchmark or folder", str(source), BENCHMARKS)
 
@@ -45,7 +45,7 @@ def load(
     train = read(files[0], layout=layout, types=types, relation=relation, deduplicate=not named)
     layout = train.vocabulary.layout
     if layout == "table" and relation is None:
-        words = replace(train.vocabulary, relations=(clean(Path(source).resolve().name),))
+        words = replace(train.vocabulary, relations=(clean(files[0].parent.resolve().name),))
         train = replace(train, vocabulary=words)
     rest = [read(file, layout=layout, deduplicate=not named) for file in files[1:]]
     train, valid, test = share_vocabulary(train, *rest)

@@ -1,14 +1,15 @@
 """The temperature that turns scores into probabilities."""
 
+import math
+
 import numpy as np
 import torch
 
 from torch_nary.data import KnowledgeBase, KnownAnswers
 from torch_nary.evaluate.scorer import Scorer
-from torch_nary.ops import logsumexp_and_mean
 
-_SCALES = np.logspace(-3, 7, 31, base=2)
-_QUERIES = 512
+_SCALES = np.logspace(-3, 7, 41, base=2)
+_QUERIES, _WIDTH = 1000, 256
 
 
 def fit_scale(scorer: Scorer, kb: KnowledgeBase, known: KnownAnswers) -> float:
@@ -17,7 +18,13 @@ def fit_scale(scorer: Scorer, kb: KnowledgeBase, known: KnownAnswers) -> float:
     likelihood = np.zeros(len(_SCALES))
     for _, scores, answer, skip in scorer(kb, slots, known):
         scores = scores - scores.gather(1, answer[:, None])
-        each = scores.new_ones(scores.size(1))
-        totals = [logsumexp_and_mean(s * scores, skip, each)[0].sum() for s in _SCALES.tolist()]
+        scores[tuple(skip)] = -torch.inf
+        # The best candidates count once each, and a sample stands for the rest.
+        best, stride = scores.topk(min(_WIDTH, scores.size(1))), max(scores.size(1) // _WIDTH, 1)
+        rest = scores.scatter_(1, best.indices, -torch.inf)[:, ::stride]
+        totals = [
+            torch.cat([s * best.values, s * rest + math.log(stride)], 1).logsumexp(1).sum()
+            for s in _SCALES.tolist()
+        ]
         likelihood -= torch.stack(totals).cpu().numpy()
     return float(_SCALES[likelihood.argmax()])

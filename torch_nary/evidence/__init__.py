@@ -3,6 +3,7 @@
 from torch_nary.evidence.evidence import Evidence
 from torch_nary.evidence.fitting import train_with_evidence
 from torch_nary.evidence.index import FactIndex
+from torch_nary.evidence.patterns import Patterns
 from torch_nary.evidence.reasons import Reason, reasons
 
-__all__ = ["Evidence", "FactIndex", "Reason", "reasons", "train_with_evidence"]
+__all__ = ["Evidence", "FactIndex", "Patterns", "Reason", "reasons", "train_with_evidence"]

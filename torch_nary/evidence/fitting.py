@@ -65,7 +65,7 @@ def train_with_evidence(
         member.load_state_dict(start[trial % len(members)])
         timed = replace(settings, time_budget=stage(f"trial {trial + 1} of {trials}", training))
         train(member, rest, None, timed, int(rng.integers(1 << 32)), bar)
-        index = FactIndex(rest)
+        index = FactIndex(rest, kb)
         patterns = _count(index, partial, rng, stage("counting patterns", counting))
         seconds = stage("listing candidates", 0.08 / trials)
         scorer, limit = _scorer(member, rest), _MOST // trials
@@ -77,7 +77,7 @@ def train_with_evidence(
     if examples:
         reranker.fit(*_joined(examples), replace(_RERANKER, time_budget=seconds))
     history = train_members(model, kb, valid, settings, seed, bar, training * len(members))
-    index = FactIndex(kb)
+    index = FactIndex(kb, kb)
     patterns = _count(index, partial, rng, stage("counting patterns", counting))
     scale, seconds = scale or 1.0, stage("calibrating", 0.04)
     scorer = _scorer(model, kb)

@@ -50,7 +50,7 @@ class Queries(NamedTuple):
     """Open slots. Query ``q`` sees ``ptr[q]:ptr[q + 1]`` of ``role`` and ``entity``.
 
     Attributes:
-        missing: How many roles the query lacks that all facts of its relation have.
+        missing: How many roles the query lacks that all training facts of its relation have.
         hidden: The first slot of a fact that the query must not see, or -1.
         known: The answers that the graph already has, cut into runs by ``known_ptr``.
     """
@@ -72,10 +72,15 @@ class FactIndex:
 
     An entity's slots take turns by role, each role's in the order of their facts' hashes. So the
     first ``n`` of a hub's slots are a fixed random sample in which its rare roles are all present.
+
+    Args:
+        kb: The facts.
+        train: The facts that the patterns were counted for. They settle which queries are partial.
     """
 
-    def __init__(self, kb: KnowledgeBase) -> None:
+    def __init__(self, kb: KnowledgeBase, train: KnowledgeBase) -> None:
         self.kb = kb = kb.unique()
+        self._required = np.pad(train.required, (0, kb.num_roles - train.num_roles))
         self.known = KnownAnswers(kb)
         self.degree = np.bincount(kb.entity, minlength=kb.num_entities)
         shuffled = kb.slots_of(kb.keys.argsort())
@@ -105,8 +110,6 @@ class FactIndex:
         """Opens ``slots``. With ``own``, ``kb`` is the indexed facts, and a query hides its own."""
         fact, role = kb.fact[slots], kb.role[slots]
         query, visible = expand(kb.ptr[fact], kb.arity[fact])
-        required, per_relation = self._required
-        present = np.bincount(query, required[kb.role[visible]], len(slots))
         # A bounded walk depends on the order of the visible slots, which must mean nothing.
         order = np.lexsort((kb.entity[visible], kb.role[visible], query))
         visible = visible[order][visible[order] != slots[query]]
@@ -115,7 +118,7 @@ class FactIndex:
             kb.relation[fact],
             role,
             kb.vocabulary.role_type[role],
-            per_relation[kb.relation[fact]] - present,
+            self.missing(kb, fact),
             self.kb.ptr[fact] if own else np.full(len(slots), -1),
             pointers(kb.arity[fact] - 1),
             kb.role[visible],
@@ -124,6 +127,13 @@ class FactIndex:
             known,
         )
         return Queries(*(array.astype(np.int64) for array in arrays))
+
+    def missing(self, kb: KnowledgeBase, facts: np.ndarray) -> np.ndarray:
+        """How many roles each of these facts lacks that all training facts of its relation have."""
+        owner = kb.vocabulary.role_relation[self._required]
+        fact, slots = expand(kb.ptr[facts], kb.arity[facts])
+        present = np.bincount(fact, self._required[kb.role[slots]], len(facts))
+        return np.bincount(owner, minlength=kb.num_relations)[kb.relation[facts]] - present
 
     def count(self, role: np.ndarray, entity: np.ndarray) -> np.ndarray:
         """How many facts have each entity in its role."""
@@ -148,12 +158,6 @@ class FactIndex:
         seen[:, 0] = np.array([len(c) for c in words.candidates])[words.role_type] - seen.sum(1)
         count = np.arange(_RARE)
         return ((count + 1) * seen[:, 1:-1] + 2 * count + 0.1) / (seen[:, :_RARE] + 2)
-
-    @cached_property
-    def _required(self) -> tuple[np.ndarray, np.ndarray]:
-        required = self.kb.required
-        owner = self.kb.vocabulary.role_relation[required]
-        return required, np.bincount(owner, minlength=self.kb.num_relations)
 
 
 def _runs(key: np.ndarray, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

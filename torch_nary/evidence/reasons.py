@@ -21,7 +21,7 @@ class Reason:
     Attributes:
         pattern: How the answer relates to the given slots, in words.
         right: How often the pattern suggested the missing entity of a training fact.
-        cases: How many suggestions it made for those facts.
+        cases: How many suggestions it made for those facts. Both are 0 for a known answer.
         facts: Known facts that fit it here, as :meth:`KnowledgeBase.labels` gives them.
     """
 
@@ -33,18 +33,19 @@ class Reason:
     def lines(self) -> list[str]:
         """The pattern with its counts, and then each fact."""
         facts = (f"  {name}({', '.join(map('='.join, slots))})" for name, slots in self.facts)
-        return [f"{self.pattern}: right in {self.right:,} of {self.cases:,} cases", *facts]
+        record = f": right in {self.right:,} of {self.cases:,} cases" if self.cases else ""
+        return [self.pattern + record, *facts]
 
     def __str__(self) -> str:
         return "\n".join(self.lines())
 
 
 def reasons(
-    index: FactIndex, patterns: Patterns, query: KnowledgeBase, slot: int, answers: np.ndarray
+    index: FactIndex, patterns: Patterns, query: KnowledgeBase, answers: np.ndarray
 ) -> list[list[Reason]]:
-    """The best reasons for each of ``answers`` to the one fact of ``query``, open at ``slot``."""
+    """The best reasons for each of ``answers`` to the first slot of ``query``."""
     kb, ballot = index.kb, new_ballot(index.graph)
-    queries = index.queries(query, np.array([slot]))
+    queries = index.queries(query, np.array([0]))
     found, votes = walk(index.graph, queries, 0, ballot)
     rows = rows_of(patterns, ballot.pattern_keys[: len(found)])[votes["pattern"]]
     given = list(zip(queries.role.tolist(), queries.entity.tolist(), strict=True))
@@ -86,7 +87,7 @@ def reasons(
         chosen = []
         for i in (-precision.py_func(counts.T)).argsort(kind="stable")[:_REASONS]:
             text, slots = describe(votes[own[i]])
-            facts = [kb.labels(fact) for fact in kb.fact[slots]]
+            facts = [kb.labels(fact) for fact in dict.fromkeys(kb.fact[slots])]
             chosen.append(Reason(text, int(counts[i, RIGHT]), int(counts[i, CASES]), facts))
         return chosen
 

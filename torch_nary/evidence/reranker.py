@@ -29,6 +29,7 @@ class Reranker(Module):
         self.listed, self.others = Linear(_WIDTH, 1), Linear(_WIDTH, 1)
         for parameter in (*self.listed.parameters(), *self.others.parameters()):
             torch.nn.init.zeros_(parameter)
+        self.float()  # As the features are, whatever PyTorch's default.
 
     def forward(self, lists: Shortlists) -> Tensor:
         return _normalized(self._opinions(lists) @ self.blend, lists)

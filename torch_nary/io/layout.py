@@ -25,6 +25,20 @@ def detect_layout(rows: Rows) -> str:
     return fits[0]
 
 
+def refuse_headless(rows: Rows) -> None:
+    """Refuses a table whose header looks like one of its rows, lest that fact be lost."""
+    top = int((rows.length > 1).argmax())
+    header = np.full(rows.length.max(), EMPTY)
+    header[: rows.length[top]] = rows.code[rows.row == top]
+    again = (rows.row > top) & (rows.code == header[rows.column]) & (rows.code != EMPTY)
+    if (times := np.bincount(rows.code[again], minlength=1)).max() > 1:
+        raise rows.text.error(
+            int(rows.line[top]),
+            f"this seems no header, as {rows.labels[times.argmax()]!r} recurs below it. Add one, "
+            "or give layout= (--layout) as 'table', 'tuples' or 'statements'",
+        )
+
+
 def _has_header(rows: Rows) -> bool:
     """The first row's values occur nowhere below it, though values in some column do recur."""
     top = int((rows.length > 1).argmax())

@@ -1,17 +1,16 @@
 """``read``: the way in for every source."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
-import numpy as np
-
 from torch_nary.data import KnowledgeBase, clean, share_vocabulary
-from torch_nary.data.ragged import pointers
 from torch_nary.errors import InputError, unknown
-from torch_nary.io.layout import detect_layout
+from torch_nary.io.layout import detect_layout, refuse_headless
 from torch_nary.io.rows import Rows, Text
 from torch_nary.io.statements import read_statements
 from torch_nary.io.table import Table, read_tables
@@ -25,6 +24,9 @@ Source: TypeAlias = "str | os.PathLike[str] | pd.DataFrame"
 LAYOUTS = ("table", "tuples", "statements")
 MAX_ARITY = 256
 """A fact's queries hold its arity squared in slots. The widest benchmark fact has 67."""
+
+_UNREAD = (".gz", ".json", ".jsonl", ".parquet", ".xls", ".xlsx")
+_COMMENTS = re.compile(r"(?:# .*\n)+")
 
 
 def read(
@@ -63,18 +65,31 @@ def read(
 
 def _read_one(source: Source, layout: str | None, relation: str | None) -> Table | KnowledgeBase:
     if not isinstance(source, str | os.PathLike):
+        if not hasattr(source, "convert_dtypes"):
+            raise InputError(f"A source is a path or a DataFrame, not a {type(source).__name__}.")
         if layout not in (None, "table"):
             raise InputError(f"A DataFrame is read as a table, not as {layout}.")
         return Table.from_frame(source, clean(relation or "table"))
 
-    text = Text.read(path := Path(source))
-    separator = _separator(text)
-    if layout is None and path.suffix.lower() == ".csv":
-        layout = "table"
+    path = Path(source).expanduser()
+    if (suffix := path.suffix.lower()) in _UNREAD:
+        raise InputError(
+            f"{suffix} files are not read. Load {path} with pandas, or save it as CSV."
+        )
+    text = Text.read(path)
+    notes = [] if text.encoding.startswith("utf") else [f"Decoded {path} as {text.encoding}."]
+    if comments := _COMMENTS.match(text.content):
+        count = comments[0].count("\n")
+        text = replace(text, content="\n" * count + text.content[comments.end() :])
+        notes.append(f"Skipped the comment at the top of {path}, up to line {count}.")
+    assumed = layout is None and suffix == ".csv"
+    layout = "table" if assumed else layout
+    separator = _separator(text, "," if suffix == ".csv" and layout == "table" else " ")
     # Between tabs or spaces, a list of facts may hold RDF literals, whose quotes are their own.
     all_quoted = text.content.startswith('"') and f'"{separator}"' in text.content
     rows = Rows.split(text, separator, layout == "table" or separator in ",;" or all_quoted)
-    notes = [] if text.encoding.startswith("utf") else [f"Decoded {path} as {text.encoding}."]
+    if assumed:
+        refuse_headless(rows)
     if layout is None:
         layout = detect_layout(rows)
         notes.append(f"Read {path} in the {layout} layout.")
@@ -89,19 +104,15 @@ def _read_one(source: Source, layout: str | None, relation: str | None) -> Table
     return replace(part, notes=(*notes, *part.notes))
 
 
-def _separator(text: Text) -> str:
+def _separator(text: Text, otherwise: str) -> str:
     """The separator that most lines have. Sniffers need lines of equal length; facts have none."""
-    lines = [line for line in text.content[: 1 << 16].split("\n") if line.strip()]
-    count = {mark: sum(mark in line for line in lines) for mark in "\t;,|"}
+    unquoted = re.sub(r'"[^"]*(?:"|$)', "x", text.content[: 1 << 16])
+    lines = [line for line in unquoted.split("\n") if line.strip()]
+    count = {mark: sum(mark in line for line in lines) for mark in "\t|;,"}
     best = max(count, key=count.__getitem__)
-    return best if 2 * count[best] >= len(lines) else " "
+    return best if 2 * count[best] >= len(lines) else otherwise
 
 
 def _concatenate(parts: list[KnowledgeBase]) -> KnowledgeBase:
-    if len(parts) == 1:
-        return parts[0]
-    parts = share_vocabulary(*parts)
-    arrays = zip(*((kb.relation, kb.arity, kb.role, kb.entity) for kb in parts), strict=True)
-    relation, arity, role, entity = map(np.concatenate, arrays)
-    notes = tuple(note for kb in parts for note in kb.notes)
-    return KnowledgeBase(parts[0].vocabulary, relation, pointers(arity), role, entity, notes)
+    joined = reduce(KnowledgeBase.joined, share_vocabulary(*parts)) if parts[1:] else parts[0]
+    return replace(joined, notes=tuple(note for kb in parts for note in kb.notes))

@@ -51,20 +51,28 @@ class Table:
         named = np.zeros(rows.length.max(), bool)
         named[: len(header)] = header != EMPTY
         cells = (rows.row > top) & (rows.code != EMPTY)
+        notes = [f"Skipped the title above the header, line {rows.line[top]} of {rows.text.path}."]
+        notes = notes if top else []
+        first = cells & (rows.column == 0)
+        if not named[0] and first.any() and all(map(str.isdigit, rows.labels[rows.code[first]])):
+            cells &= ~first
+            notes.append(f"Skipped the unnamed row numbers of {rows.text.path}.")
         stray = np.bincount(rows.row[cells & ~named[rows.column]], minlength=len(rows)) > 0
         rows.refuse(stray, f"a cell stands under no name of the header, line {rows.line[top]}")
 
         code = np.full((len(rows) - top - 1, named.sum()), EMPTY)
         code[rows.row[cells] - top - 1, (named.cumsum() - 1)[rows.column[cells]]] = rows.code[cells]
-        note = f"Skipped the title above the header, line {rows.line[top]} of {rows.text.path}."
         names = list(rows.labels[header[header != EMPTY]])
-        return cls(relation, names, code, rows.labels, (note,) if top else ())
+        return cls(relation, names, code, rows.labels, tuple(notes))
 
     @classmethod
     def from_frame(cls, frame: "pd.DataFrame", relation: str) -> Self:
         """A missing value is an empty cell, and a named index is a column."""
-        frame = frame.reset_index() if any(frame.index.names) else frame
+        frame = frame.reset_index([n for n in frame.index.names if n and n not in frame.columns])
         text = frame.convert_dtypes().astype("string").fillna("")
+        for name in frame.select_dtypes("datetime"):
+            # pandas prints a midnight only if some other value has a time of day.
+            text[name] = text[name].replace(" 00:00:00$", "", regex=True)
         code, labels = encode(pa.array(text.to_numpy().ravel(), pa.large_string()))
         return cls(relation, [clean(name) for name in frame], code.reshape(frame.shape), labels)
 

@@ -21,7 +21,7 @@ def default(kb: KnowledgeBase, dim: int | None = None) -> tuple[Model, Settings]
         for _ in range(np.clip(330_000 // slots, 1, 4))
     ]
     settings = Settings(
-        epochs=int(np.clip(4400 / slots**0.5, 2, 12)),
+        epochs=int(np.clip(5000 / slots**0.5, 2, 12)),
         lr=0.03,
         weight_decay=0.1,
         batch_size=int(np.clip(len(kb) / 150, 1024, 8192)),

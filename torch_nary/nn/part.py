@@ -25,5 +25,7 @@ class Part(Module):
                 arguments.update(value)
             elif kind is not inspect.Parameter.VAR_POSITIONAL:
                 arguments[name] = value
+            elif value:
+                arguments["*"] = value
         object.__setattr__(self, "arguments", arguments)
         return self

@@ -126,7 +126,7 @@ class RoleConv(MessagePassing):
                     f"not {list(edge_index.shape)} and {list(values.shape)}."
                 )
         if _is_lazy(self.weight) or _is_lazy(self.root):
-            self._materialize(source.size(-1), -1 if target is None else target.size(-1))
+            self._materialize(source.size(-1), (source if target is None else target).size(-1))
 
         edge_weight = self._normalize(edge_index, role, edge_weight, source.size(0), num_targets)
         if self.explain:

@@ -19,7 +19,16 @@ def describe(value: Any) -> Any:
     if isinstance(value, Part):
         name = type(value).__name__
         origin = "part" if _OURS.get(name) is type(value) else "own"
-        return {origin: name, "arguments": {k: describe(v) for k, v in value.arguments.items()}}
+        if "*" in value.arguments:
+            raise InputError(f"{name} cannot be saved: its constructor must name its arguments.")
+        # A part may have been swapped for another since construction.
+        parts = {
+            k: v for k, v in value.named_children() if isinstance(value.arguments.get(k), Part)
+        }
+        return {
+            origin: name,
+            "arguments": {k: describe(v) for k, v in (value.arguments | parts).items()},
+        }
     if isinstance(value, list | tuple | range):
         return [describe(item) for item in value]
     if isinstance(value, np.generic | np.ndarray | Tensor):

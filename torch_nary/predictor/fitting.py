@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from torch_nary import models
-from torch_nary.data import KnowledgeBase, share_vocabulary
+from torch_nary.data import KnowledgeBase, check_facts, share_vocabulary
 from torch_nary.errors import InputError, unknown
 from torch_nary.evidence import train_with_evidence
 from torch_nary.nn import Ensemble, Loss, Model
@@ -50,6 +50,9 @@ def fit(
     """
     for name in settings.keys() - (names := [field.name for field in fields(Settings)]):
         raise unknown("setting", name, names)
+    check_facts(train=train, valid=valid, test=test)
+    if not isinstance(model, str | Model) or not isinstance(loss, Loss | None):
+        raise InputError("model must be a name or a Model, and loss a torch_nary.nn.Loss.")
     if not len(train):
         raise InputError("There are no facts to train on.")
     if seed < 0:

@@ -10,12 +10,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torch_nary.data import KnowledgeBase, KnownAnswers, align, answers_to, share_vocabulary
-from torch_nary.errors import DivergenceError, InputError
+from torch_nary.data import (
+    KnowledgeBase,
+    KnownAnswers,
+    align,
+    check_facts,
+    share_vocabulary,
+)
+from torch_nary.errors import InputError
 from torch_nary.evaluate import Metrics, Scorer, fit_scale, rank_slots
-from torch_nary.evidence import Evidence, FactIndex, reasons
+from torch_nary.evidence import Evidence, FactIndex
 from torch_nary.nn import Encoder, Head, Loss, Model
 from torch_nary.predictor import storage
+from torch_nary.predictor.answers import best_answers
 from torch_nary.predictor.device import resolve_device
 from torch_nary.predictor.question import Given, as_fact, check_answerable
 from torch_nary.predictor.vectors import with_newcomers
@@ -65,6 +72,7 @@ class Predictor:
             filtered: Whether other true answers, in these facts or the predictor's, are left out.
             also_true: More facts whose answers are left out.
         """
+        check_facts(facts=facts)
         if not len(facts := self.test if facts is None else facts):
             raise InputError("There are no facts to evaluate: give some, or give test= to fit.")
         added, facts, *also_true = share_vocabulary(self.added, facts, *also_true)
@@ -94,48 +102,23 @@ class Predictor:
             k: The most answers to give.
             include_known: Whether to offer answers that a known fact with these slots has.
         """
-        import pandas as pd
-
         if k < 1:
             raise InputError(f"k must be 1 or more, not {k}.")
-        words, first = self.added.vocabulary, np.array([0])
-        fact = as_fact(words, relation, role, given)
+        fact = as_fact(self.added.vocabulary, relation, role, given)
         check_answerable(fact, self.train, self.model.head)
         scorer, index = self._prepared
-        scores = next(scorer(fact, first)).scores[0].cpu().double()
-        if scores.isnan().any():
-            raise DivergenceError("The model gave a score that is NaN.")
-
-        entities = words.candidates[words.role_type[fact.role[0]]]
-        logits = scores * (1 if self.evidence else self.scale)
-        offered = np.ones(len(entities), bool)
-        if not include_known:
-            slots = zip(fact.role[1:].tolist(), fact.entity[1:].tolist(), strict=True)
-            known = answers_to(self._all_facts, fact.relation[0], fact.role[0], slots)
-            offered[words.column[known]] = False
-        # An answer that makes a fact which the scores rest on is certain, and no rival of the rest.
-        certain = words.column[index.known.all(fact, first)[1]] if index else first[:0]
-        logits[certain] = logits[~offered] = -torch.inf
-        probability = logits.softmax(0).index_fill_(0, torch.from_numpy(certain), 1)
-        scores[~offered] = -torch.inf
-        best = scores.topk(min(k, offered.sum())).indices.numpy()
-        why: list[Any] = [[] for _ in best]
+        scores = next(scorer(fact, np.array([0]))).scores[0]
+        known = None if include_known else self._all_facts
         if self.evidence and index:
-            why = reasons(index, self.evidence.patterns, fact, 0, entities[best])
-        return pd.DataFrame(
-            {
-                "entity": [words.entities[entity] for entity in entities[best]],
-                "score": scores.numpy()[best],
-                "probability": probability.numpy()[best],
-                "evidence": pd.Series(why, dtype=object),
-            }
-        )
+            return best_answers(fact, scores, k, known, 1.0, (index, self.evidence.patterns))
+        return best_answers(fact, scores, k, known, self.scale, None)
 
     def add_facts(self, facts: KnowledgeBase) -> None:
         """Makes more facts known, as evidence and as answers, with no training.
 
         They may name new entities, which can then be given and predicted.
         """
+        check_facts(facts=facts)
         facts = align(facts, self.added.vocabulary)
         self.added = self.added.joined(facts.select(~facts.among(self.train))).unique()
         for name in ("_prepared", "_all_facts"):
@@ -145,9 +128,8 @@ class Predictor:
         """Writes the model, its labels and its facts. It replaces nothing but a saved model."""
         record = {**self.record, "scale": self.scale}
         parts = (self.train, self.valid, self.test)
-        storage.write(
-            Path(folder), storage.Saved(self.model, *parts, record, self.evidence, self.added)
-        )
+        saved = storage.Saved(self.model, *parts, record, self.evidence, self.added)
+        storage.write(Path(folder).expanduser(), saved)
 
     @cached_property
     @torch.no_grad()
@@ -186,7 +168,7 @@ class Predictor:
         x = with_newcomers(x, head, self.scale if len(added) else 1, self.train, added)
         if self.evidence is None:
             return Scorer(head, x, added.vocabulary), None
-        index = FactIndex(self.train.select(~hidden).joined(added))
+        index = FactIndex(self.train.select(~hidden).joined(added), self.train)
         return Scorer(head, x, added.vocabulary, partial(self.evidence.rescore, index)), index
 
 
@@ -208,6 +190,6 @@ def load(
         device: Where to predict.
     """
     own = [kind for kind in (encoder, head, loss) if kind is not None]
-    saved = storage.read(Path(folder), own)
+    saved = storage.read(Path(folder).expanduser(), own)
     saved.model.to(resolve_device(device))
     return Predictor(*saved)

@@ -41,6 +41,7 @@ def train(
         steps = max(steps, math.ceil(len(kb) / settings.batch_size))
     steps = min(steps, len(kb))
     optimizer = _optimizer(model, settings)
+    valid = valid and valid.select(~valid.among(kb))  # A fact that is trained on proves nothing.
     best = _Best(model, kb, valid, step) if valid else None
 
     history: list[dict[str, float]] = []
