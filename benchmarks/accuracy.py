@@ -87,11 +87,10 @@ if __name__ == "__main__":
                 row([data, model, *figures(runs, "ranks", *masks), "", ""])
                 continue
             runs = [kept(args.keep, data, model, seed) for seed in range(args.seeds)]
-            seconds, memory = (np.mean([run[key] for run in runs]) for key in ("seconds", "memory"))
             if "alone" in runs[0]:
                 errors[data] = runs[0]["error"]
                 row([data, f"`{model}`, neural alone", *figures(runs, "alone", *masks), "", ""])
-            cost = (f"{seconds:.0f} s", f"{memory:.1f} GB")
+            cost = (f"{runs[0]['seconds']:.0f} s", f"{runs[0]['memory']:.1f} GB")
             row([data, f"`{model}`", *figures(runs, "ranks", *masks), *cost])
         if data in PUBLISHED:
             row([data, "published", PUBLISHED[data], *[""] * 5])

@@ -3,9 +3,11 @@
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
 
+_LINES = 20
+
 
 class ProgressBar(Progress):
-    """A bar with the time left. Where no terminal can redraw it, it prints a line per report."""
+    """A bar with the time left. Where no terminal can redraw it, it prints a few lines."""
 
     def __init__(self, enabled: bool) -> None:
         super().__init__(
@@ -21,7 +23,7 @@ class ProgressBar(Progress):
             refresh_per_second=2,
         )
         self._task = self.add_task("", total=1)
-        self._name, self._start, self._share = "training", 0.0, 0.0
+        self._name, self._start, self._share, self._lines = "training", 0.0, 0.0, 0
 
     def stage(self, name: str, share: float) -> None:
         """Ends a stage, and begins one that takes this share of the bar."""
@@ -38,5 +40,7 @@ class ProgressBar(Progress):
         if "valid_mrr" in record:
             text += f", valid MRR {record['valid_mrr']:.3f}"
         self.update(self._task, description=text)
-        if not (self.console.is_terminal or self.console.is_jupyter):
+        due = int(_LINES * self.tasks[0].completed)
+        if due > self._lines and not (self.console.is_terminal or self.console.is_jupyter):
+            self._lines = due
             self.console.out(f"{text}, {self.tasks[0].time_remaining or 0:.0f} s left")
