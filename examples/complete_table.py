@@ -11,4 +11,7 @@ train, valid, test = kb.split(valid=0.1, test=0.1, seed=0)
 predictor = tn.fit(train, valid=valid, seed=0)
 metrics = predictor.evaluate(test)
 print(f"MRR {metrics['mrr']:.3f} on {metrics['queries']} held-out queries")
-print(predictor.predict("cast", role="actor", given={"film": "Harbour Lights"}, k=5))
+
+answers = predictor.predict("cast", role="actor", given={"film": "Harbour Lights"}, k=5)
+print(answers.drop(columns="evidence"))
+print(f"{answers.entity[0]} is {answers.evidence[0][0]}")
