@@ -47,3 +47,12 @@ def cast():
 @pytest.fixture(scope="session")
 def predictor(cast):
     return tn.fit(*cast, progress=False)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def cache(tmp_path_factory):
+    """Keeps the user's cache out of it."""
+    folder = tmp_path_factory.mktemp("cache")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("pooch.os_cache", lambda _: folder)
+        yield folder

@@ -68,4 +68,7 @@ HEADS = {
 ENCODERS = {
     "lookup": lambda kb, d: nn.LookupEncoder(kb.num_entities, d),
     "graph": lambda kb, d: nn.FactGraphEncoder(kb.num_entities, kb.num_roles, d, num_blocks=2),
+    "node-piece": lambda kb, d: nn.NodePiece(
+        kb.num_entities, kb.num_roles, d, 400, 4, 2, concatenate=False, dropout=0
+    ).tokenize(kb.to_hetero_data()),
 }

@@ -1,9 +1,14 @@
+from collections import Counter
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 from helpers import as_ids, random_kb
+from triples import random_triples
 
-from torch_nary.loader import NegativeSampler, QueryLoader
+from torch_nary.loader import OwnNegatives, QueryLoader, SharedNegatives
+from torch_nary.loader.openings import Opener, fact_weights
 
 
 def batches(kb):
@@ -36,13 +41,13 @@ def test_thinning_gives_queries_of_every_size(cast):
 def test_negatives_are_of_the_answers_type_and_true_ones_are_skipped(cast, filtered, count):
     kb = cast[0].select(slice(60))
     facts = [[e for _, e in slots] for _, slots in as_ids(kb)]
-    sampler = NegativeSampler(kb, count, filtered, np.random.default_rng(0), hard=0.5)
+    sampler = SharedNegatives(kb, count, filtered, np.random.default_rng(0), hard=0.5)
     for batch in batches(kb):
-        negatives, skip, weight = sampler(batch)
+        negatives, skip, weight = sampler(batch.slots, batch.type)
         population = len(kb.vocabulary.candidates[batch.type])
         assert weight.sum().item() == pytest.approx(population)
         assert {kb.vocabulary.entity_types[e] for e in negatives} == {batch.type}
-        assert len(negatives.unique()) == min(count or population, population)
+        assert len(set(negatives)) == min(count or population, population)
         expected = set()
         for q, slot in enumerate(batch.slots):
             fact, i = facts[kb.fact[slot]], slot - kb.ptr[kb.fact[slot]]
@@ -55,9 +60,46 @@ def test_negatives_are_of_the_answers_type_and_true_ones_are_skipped(cast, filte
 def test_hard_negatives_favour_the_role_and_leave_the_weighted_sample_unbiased():
     kb = random_kb(facts=6, entities=40)
     (batch,) = batches(kb)
-    sampler = NegativeSampler(kb, 10, False, np.random.default_rng(0), hard=0.5)
-    samples = [sampler(batch) for _ in range(3000)]
-    entity, weight = (torch.cat([sample[i] for sample in samples]) for i in (0, 2))
+    sampler = SharedNegatives(kb, 10, False, np.random.default_rng(0), hard=0.5)
+    samples = [sampler(batch.slots, batch.type) for _ in range(3000)]
+    entity, weight = (torch.tensor(np.hstack([sample[i] for sample in samples])) for i in (0, 2))
     assert (entity.bincount(weight) / 3000).tolist() == pytest.approx([1] * 40, abs=0.15)
     drawn, used = entity.bincount().float(), np.isin(np.arange(40), kb.entity)
     assert drawn[used].mean() > 2 * drawn[~used].mean()
+
+
+@pytest.mark.parametrize("filtered", [True, False])
+def test_each_query_has_its_own_negatives_and_true_ones_are_skipped(filtered):
+    kb = random_kb(facts=60, entities=4, roles=2, max_arity=2)
+    facts = [(r, sorted(slots)) for r, slots in as_ids(kb)]
+    slots = np.arange(len(kb.entity))
+    negatives, skip, weight = OwnNegatives(kb, 6, filtered, np.random.default_rng(0))(slots, 0)
+    assert weight.sum() == pytest.approx(4)
+    expected = []
+    for slot, k in np.ndindex(negatives.shape):
+        (r, own), i = as_ids(kb)[kb.fact[slot]], slot - kb.ptr[kb.fact[slot]]
+        made = (r, sorted([*own[:i], (own[i][0], negatives[slot, k]), *own[i + 1 :]]))
+        if made in (facts if filtered else [(r, sorted(own))]):
+            expected.append([slot, k])
+    assert skip.T.tolist() == expected
+
+
+def test_one_slot_is_opened_by_each_rule():
+    kb = random_triples(facts=4000, entities=40, relations=1)
+    kb = replace(kb, entity=np.where(kb.role == 0, kb.entity % 10, kb.entity))
+    facts, rng = np.arange(len(kb)), np.random.default_rng(0)
+    # A subject has 400 facts and an object 100, so Bernoulli's rule opens 80% of the subjects.
+    for rule, step, objects in (("in-turn", 2, 0), ("in-turn", 3, 1), ("uniform", 0, 0.5)):
+        assert kb.role[Opener(kb, rule, rng)(facts, step)].mean() == pytest.approx(
+            objects, abs=0.03
+        )
+    slots = Opener(kb, "bernoulli", rng)(facts, 0)
+    assert np.array_equal(kb.fact[slots], facts)
+    assert kb.role[slots].mean() == pytest.approx(0.2, abs=0.03)
+
+
+def test_fact_weights_are_ogbs():
+    triples = [(h, r, t) for r, ((_, h), (_, t)) in as_ids(random_triples())]
+    heads, tails = Counter(t[:2] for t in triples), Counter(t[1:] for t in triples)
+    expected = [(8 + heads[h, r] + tails[r, t]) ** -0.5 for h, r, t in triples]
+    assert fact_weights(random_triples()) == pytest.approx(expected)

@@ -1,12 +1,18 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
+import torch.nn.functional as F
 from helpers import ENCODERS, HEADS, as_facts, random_kb
 from torch.testing import assert_close
+from triples import random_triples
 
 import torch_nary as tn
 from torch_nary import nn
+from torch_nary.loader.openings import fact_weights
 from torch_nary.models import MODELS
+from torch_nary.models.recipes import ogb_model
 from torch_nary.train import Settings
 from torch_nary.train.step import Step
 
@@ -42,7 +48,7 @@ def test_every_loss_learns(cast, loss):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_the_seed_decides_the_result(name):
-    kb = random_kb(facts=3000, entities=500)  # Large enough for kernels to run on several threads.
+    kb = random_triples(facts=2000, entities=500)  # Enough for kernels to run on several threads.
     state = torch.get_rng_state()
     options = {**QUICK, "epochs": 1, "dim": 32, "negatives": 64}
     first, again, other = (tn.fit(kb, model=name, seed=s, **options).model for s in (1, 1, 2))
@@ -67,6 +73,28 @@ def test_a_step_gives_the_gradient_on_the_graph_without_its_facts():
     assert loss == pytest.approx(expected.item())
     parameters = list(model.parameters())
     assert_close([p.grad for p in parameters], torch.autograd.grad(expected, parameters))
+
+
+def test_a_step_on_rows_is_the_papers_loss_and_touches_only_its_rows():
+    kb = random_triples(facts=50, entities=400)
+    model, settings = ogb_model("ogbl-wikikg2", "triplere-v2", kb, dim=20)
+    step = Step(model, kb, replace(settings, negatives=4), np.random.default_rng(0))
+    loss, table, head = step(np.arange(9), step=1), model.encoder.weight, model.head
+
+    order = kb.relation[:9].argsort(kind="stable")
+    negative = torch.from_numpy(np.random.default_rng(0).integers(400, size=(9, 4)))
+    (h, t), r = torch.tensor(kb.entity).view(-1, 2)[order].T, torch.tensor(kb.relation[order])
+    x = F.normalize(table)
+    target = x[h] * (head.role(2 * r) + 1) + head.translation(r)
+    tails = x[torch.column_stack([t, negative])] * (head.role(2 * r + 1) + 1)[:, None]
+    positive, negatives = (6 - (target[:, None] - tails).abs().sum(2)).split([1, 4], 1)
+    negatives = (negatives.softmax(1).detach() * F.logsigmoid(-negatives)).sum(1)
+    weight = torch.from_numpy(fact_weights(kb)[order])
+    expected = -(weight * (F.logsigmoid(positive[:, 0]) + negatives)).sum() / weight.sum() / 2
+    assert loss == pytest.approx(expected.item(), rel=1e-5)
+    assert table.grad.indices()[0].tolist() == torch.cat([h, t, *negative]).unique().tolist()
+    parameters = list(model.parameters())
+    assert_close([p.grad.to_dense() for p in parameters], torch.autograd.grad(expected, parameters))
 
 
 def test_early_stopping_keeps_the_best_weights():

@@ -1,8 +1,10 @@
 """The ``torch-nary`` command."""
 
 import io
+import os
 import sys
 
+from torch_nary.cli import ogb  # noqa: F401  Adds its command.
 from torch_nary.cli.commands import app
 from torch_nary.cli.output import printable
 from torch_nary.errors import DivergenceError, InputError
@@ -12,6 +14,8 @@ def main() -> None:
     """Runs a command. A user's mistake ends it with a message and no traceback."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    if int(os.environ.get("RANK", 0)) and "LOCAL_RANK" in os.environ:
+        sys.stdout = io.StringIO()  # Under torchrun, the first process speaks for all.
     try:
         app(prog_name="torch-nary")
     except (InputError, DivergenceError, OSError) as error:

@@ -39,3 +39,14 @@ OPENKE_COUNTS = {
     "wn18rr": {"entity": 40943, "relation": 11, "train": 86835, "valid": 3034, "test": 3134},
 }
 """These two are written out from id files, which are checked by their number of lines."""
+
+
+class Graph(NamedTuple):
+    """An archive's name under ``OGB_HOST``, and the name of its split."""
+
+    archive: str
+    split: str
+
+
+OGB_HOST = "http://snap.stanford.edu/ogb/data/linkproppred"
+OGB = {"ogbl-wikikg2": Graph("wikikg-v2", "time"), "ogbl-biokg": Graph("biokg", "random")}

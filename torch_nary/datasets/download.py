@@ -9,13 +9,14 @@ import pooch
 from torch_nary.data import SPLITS
 from torch_nary.datasets import catalog
 from torch_nary.errors import InputError
+from torch_nary.files import cache_folder
 
 CHECKSUMS = Path(__file__).with_name("checksums.txt")
 
 
 def locate(name: str) -> list[Path]:
     """A benchmark's three files: under ``$TORCH_NARY_DATA``, in the cache, or newly downloaded."""
-    cache = Path(pooch.os_cache("torch-nary"))
+    cache = cache_folder()
     for root in (Path(os.environ.get("TORCH_NARY_DATA") or cache).expanduser(), cache):
         files = [root / name / f"{split}.txt" for split in SPLITS]
         if all(file.is_file() for file in files):

@@ -1,8 +1,10 @@
 """The rank of each slot's entity among the candidates for its role."""
 
 import numpy as np
+import torch
 
 from torch_nary.data import KnowledgeBase, KnownAnswers
+from torch_nary.data.contest import Contest
 from torch_nary.evaluate.scorer import Scorer
 from torch_nary.ops import rank
 
@@ -17,14 +19,21 @@ def rank_slots(
 
     Args:
         scorer: Scores the candidates.
-        kb: The facts to rank.
+        kb: The facts to rank. A ``Contest`` is ranked against its own negatives alone.
         known: The true answers that do not compete, or ``None`` for raw ranks.
         scorable: A mask of the facts that the head can score. In others, all candidates tie.
     """
     ranks = np.empty(len(kb.entity))
     can_score = np.ones(len(ranks), bool) if scorable is None else scorable[kb.fact]
+    if isinstance(kb, Contest):
+        ranks.fill(kb.negatives.shape[1] / 2 + 1)
+        for slots, scores in scorer.contests(kb, np.flatnonzero(can_score)):
+            first = scores.new_zeros(len(scores), dtype=torch.long)
+            ranks[slots] = rank(scores, first, first.new_empty(2, 0)).numpy()
+        return ranks
+
     for batch in scorer(kb, np.flatnonzero(can_score), known):
-        ranks[batch.slots] = rank(batch.scores, batch.answer, batch.skip).numpy()
+        ranks[batch.slots] = rank(batch.scores, batch.answer, batch.skip, scorer.shard).numpy()
 
     tied, words = np.flatnonzero(~can_score), kb.vocabulary
     count = np.array([len(c) for c in words.candidates])[words.role_type[kb.role[tied]]]

@@ -3,23 +3,27 @@
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from torch_nary.data import KnowledgeBase, KnownAnswers
+from torch_nary.data.keys import slot_keys
 from torch_nary.data.ragged import pointers
-from torch_nary.loader.queries import Batch
 
 
 class Sample(NamedTuple):
-    """The negatives ``entity``, with ``skip`` and ``weight`` as in ``Rivals``."""
+    """The negatives, ``[K]`` or ``[B, K]``, with ``skip`` and ``weight`` as in ``Rivals``."""
 
-    entity: Tensor
-    skip: Tensor
-    weight: Tensor
+    entity: np.ndarray
+    skip: np.ndarray
+    weight: np.ndarray
+
+    def share(self, index: int, count: int) -> "Sample":
+        """What concerns the queries ``index``, ``index + count``, and so on."""
+        query, column = self.skip[:, self.skip[0] % count == index]
+        entity = self.entity if self.entity.ndim == 1 else self.entity[index::count]
+        return Sample(entity, np.stack([query // count, column]), self.weight)
 
 
-class NegativeSampler:
+class SharedNegatives:
     """Draws distinct entities of the answers' type, for a whole batch to share.
 
     Args:
@@ -43,30 +47,58 @@ class NegativeSampler:
         self._kb, self._count, self._rng, self._hard = kb, count, rng, hard
         self._known = KnownAnswers(kb) if filtered else None
         self._column = np.full(kb.num_entities, -1)
-        self._fillers = kb.entity[kb.role.argsort(kind="stable")]
+        self._fillers = kb.entity[kb.role.argsort(kind="stable") if hard else slice(0)]
         self._ptr = pointers(np.bincount(kb.role, minlength=kb.num_roles))
 
-    def __call__(self, batch: Batch) -> Sample:
-        negatives, weight = self._draw(batch)
-        query, true = np.arange(len(batch.slots)), self._kb.entity[batch.slots]
+    def __call__(self, slots: np.ndarray, kind: int) -> Sample:
+        """Negatives for open ``slots`` whose entities are all of the type ``kind``."""
+        negatives, weight = self._draw(slots, self._kb.vocabulary.candidates[kind])
+        query, true = np.arange(len(slots)), self._kb.entity[slots]
         if self._known is not None:
-            query, true = np.hstack([(query, true), self._known.others(self._kb, batch.slots)])
+            query, true = np.hstack([(query, true), self._known.others(self._kb, slots)])
         self._column[negatives] = np.arange(len(negatives))
         column = self._column[true]
         self._column[negatives] = -1
         skip = np.stack([query[column >= 0], column[column >= 0]])
-        arrays = (negatives, skip, weight.astype(np.float32))
-        return Sample(*(torch.from_numpy(array).to(batch.answer.device) for array in arrays))
+        return Sample(negatives, skip, weight.astype(np.float32))
 
-    def _draw(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
-        population, count, rng = self._kb.vocabulary.candidates[batch.type], self._count, self._rng
+    def _draw(self, slots: np.ndarray, population: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        count, rng = self._count, self._rng
         if count is None or count >= len(population):
             return population, np.ones(len(population))
         most = int(count * self._hard)
-        role = self._kb.role[rng.choice(batch.slots, 2 * most)]
+        role = self._kb.role[rng.choice(slots, 2 * most)]
         hard = np.unique(self._fillers[rng.integers(self._ptr[role], self._ptr[role + 1])])
         hard = rng.permutation(hard)[:most]
         rest = rng.choice(population, count, replace=False)
         rest = np.sort(rest[~np.isin(rest, hard)][: count - len(hard)])
         each = (len(population) - len(hard)) / len(rest)
         return np.concatenate([hard, rest]), np.repeat([1, each], [len(hard), len(rest)])
+
+
+class OwnNegatives:
+    """Draws ``count`` entities for each query, uniformly from its type and with repeats.
+
+    The arguments are those of :class:`SharedNegatives`.
+    """
+
+    def __init__(
+        self, kb: KnowledgeBase, count: int, filtered: bool, rng: np.random.Generator
+    ) -> None:
+        self._kb, self._count, self._rng = kb, count, rng
+        self._true = np.sort(kb.keys) if filtered else None
+
+    def __call__(self, slots: np.ndarray, kind: int) -> Sample:
+        kb, population = self._kb, self._kb.vocabulary.candidates[kind]
+        negatives = self._rng.integers(len(population), size=(len(slots), self._count))
+        if len(population) < kb.num_entities:
+            negatives = population[negatives]
+        role, answer = kb.role[slots, None], kb.entity[slots, None]
+        if self._true is None:
+            true = negatives == answer
+        else:
+            key = kb.keys[kb.fact[slots], None] - slot_keys(role, answer)
+            key = key + slot_keys(role, negatives)
+            true = self._true.take(np.searchsorted(self._true, key), mode="clip") == key
+        weight = np.full(self._count, len(population) / self._count, np.float32)
+        return Sample(negatives, np.stack(np.divmod(np.flatnonzero(true), self._count)), weight)

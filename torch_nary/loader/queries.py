@@ -1,6 +1,7 @@
 """A knowledge base's slots, opened as batches of queries."""
 
 from collections.abc import Iterator
+from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -8,10 +9,13 @@ import torch
 from torch import Tensor
 
 from torch_nary.data import KnowledgeBase
-from torch_nary.nn import Facts, OpenFacts
+from torch_nary.data.keys import query_keys
+from torch_nary.data.ragged import expand
+from torch_nary.nn import OpenFacts
 from torch_nary.ops.product import ROWS
 
-_QUERIES = 1024
+_QUERIES = 1024  # The most per batch, unless they have so few candidates that
+_FEW_SCORES = 1 << 14  # a batch would have fewer scores than this.
 
 
 class Batch(NamedTuple):
@@ -36,23 +40,27 @@ class Batch(NamedTuple):
         chosen, rate = torch.rand(2, len(self.slots), device=self.entity.device)
         rate = (rate * (chosen < share))[self.facts.fact]
         visible = torch.rand_like(rate) >= rate
-        facts = self.facts._replace(fact=self.facts.fact[visible], role=self.facts.role[visible])
+        facts = OpenFacts(*self.facts[:2], self.facts.fact[visible], self.facts.role[visible])
         return self._replace(facts=facts, entity=self.entity[visible])
 
 
 class QueryLoader:
-    """Cuts slots into batches, each of whose score matrices stays small."""
+    """Cuts slots into batches, each of whose score matrices stays small.
 
-    def __init__(self, kb: KnowledgeBase, device: torch.device) -> None:
-        self.kb = kb
-        arrays = (kb.relation, kb.fact, kb.role, kb.entity)
-        *facts, self._entity = (torch.tensor(array, device=device) for array in arrays)
-        self._facts = Facts(*facts)
+    ``keys`` has one for each slot, to stand in for its query's own.
+    """
 
-    def batches(
+    def __init__(self, kb: KnowledgeBase, device: torch.device, keys: np.ndarray | None = None):
+        self.kb, self._device, self._keys = kb, device, keys
+
+    def batches(self, slots: np.ndarray, negatives: int | None = None) -> Iterator[Batch]:
+        """The batch of each of the :meth:`groups`."""
+        return starmap(self.batch, self.groups(slots, negatives))
+
+    def groups(
         self, slots: np.ndarray, negatives: int | None = None, scores: int = 1 << 24
-    ) -> Iterator[Batch]:
-        """Batches of about ``scores`` scores, with ``negatives`` candidates each or with all."""
+    ) -> Iterator[tuple[np.ndarray, int]]:
+        """Slots of one type, and that type: about ``scores`` scores, of ``negatives`` or of all."""
         kb = self.kb
         role = kb.role[slots]
         kind = kb.vocabulary.role_type[role]
@@ -61,12 +69,19 @@ class QueryLoader:
         kinds, starts = np.unique(kind[order], return_index=True)
         for kind, group in zip(kinds.tolist(), np.split(slots[order], starts[1:]), strict=False):
             width = min(len(kb.vocabulary.candidates[kind]), negatives or kb.num_entities)
-            height = min(max(scores // width, 16), _QUERIES)
+            height = min(max(scores // width, 16), max(_QUERIES, _FEW_SCORES // width))
             height -= height % ROWS if height > ROWS else 0
             for start in range(0, len(group), height):
-                yield self._batch(group[start : start + height], kind)
+                yield group[start : start + height], kind
 
-    def _batch(self, slots: np.ndarray, kind: int) -> Batch:
-        index = torch.from_numpy(slots).to(self._entity.device)
-        facts, visible = self._facts.open(index)
-        return Batch(slots, kind, facts, self._entity[visible], self._entity[index])
+    def batch(self, slots: np.ndarray, kind: int) -> Batch:
+        """The queries that open ``slots``, whose entities are all of the type ``kind``."""
+        kb, fact = self.kb, self.kb.fact[slots]
+        query, visible = expand(kb.ptr[fact], kb.arity[fact] - 1)
+        visible += visible >= slots[query]
+        role, answer = kb.role[slots], kb.entity[slots]
+        key = query_keys(kb.keys[fact], role, answer) if self._keys is None else self._keys[slots]
+        seen = (kb.relation[fact], role, query, kb.role[visible], key.view(np.int64))
+        arrays = (*seen, kb.entity[visible], answer)
+        *facts, entity, answer = (torch.from_numpy(array).to(self._device) for array in arrays)
+        return Batch(slots, kind, OpenFacts(*facts), entity, answer)

@@ -4,12 +4,18 @@ from collections.abc import Callable
 from functools import partial
 
 from torch_nary.data import KnowledgeBase
-from torch_nary.errors import unknown
+from torch_nary.errors import InputError, unknown
+from torch_nary.models.bilinear import autosf, complex_, complex_rp
 from torch_nary.models.correlate import correlate
 from torch_nary.models.default import default
 from torch_nary.models.distmult import distmult
+from torch_nary.models.gm_transh import gm_transh
 from torch_nary.models.m_transh import m_transh
-from torch_nary.models.triplere import triplere
+from torch_nary.models.published import published
+from torch_nary.models.recipes import ogb_model
+from torch_nary.models.translations import ntn, rotate, transe, transh, transr
+from torch_nary.models.triplere import triplere, triplere_nodepiece
+from torch_nary.models.triples import require_triples
 from torch_nary.nn import Model
 from torch_nary.train import Settings
 
@@ -18,13 +24,39 @@ MODELS: dict[str, Callable[..., tuple[Model, Settings]]] = {
     "correlate": correlate,
     "distmult": distmult,
     "m-transh": m_transh,
+    "m-transh-id": partial(gm_transh, kind="free"),
+    "gm-transh-zero": partial(gm_transh, kind="zero"),
+    "gm-transh-radius": partial(gm_transh, kind="radius"),
+    "gm-transh-cosine": partial(gm_transh, kind="cosine"),
     "triplere": triplere,
     "triplere-v2": partial(triplere, u=1.0),
+    "triplere-nodepiece": triplere_nodepiece,
+    "pairre": partial(triplere, b=0.0),
+    "transe": transe,
+    "transh": transh,
+    "transr": transr,
+    "rotate": rotate,
+    "ntn": ntn,
+    "complex": complex_,
+    "complex-rp": complex_rp,
+    "autosf": autosf,
 }
 
 
-def build(name: str, kb: KnowledgeBase, dim: int | None = None) -> tuple[Model, Settings]:
-    """A new model for the vocabulary of ``kb``, and the settings to train it with."""
+def build(
+    name: str, kb: KnowledgeBase, dim: int | None = None, paper: bool = False
+) -> tuple[Model, Settings]:
+    """A new model for the training facts ``kb``, and its tuned settings or its ``paper``'s."""
     if name not in MODELS:
         raise unknown("model", name, MODELS)
-    return MODELS[name](kb) if dim is None else MODELS[name](kb, dim)
+    width = {} if dim is None else {"dim": dim}
+    if not paper:
+        return MODELS[name](kb, **width)
+    if name in (papers := published()):
+        options, loss, settings = papers[name]
+        model, _ = MODELS[name](kb, **options | width)
+        return Model(model.encoder, model.head, loss), settings
+    if name == "default":
+        raise InputError("The default model has no paper. Name another with model=.")
+    require_triples(kb, f"The recipe for {name}")
+    return ogb_model("ogbl-wikikg2", name, kb, dim)

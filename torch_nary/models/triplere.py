@@ -1,19 +1,35 @@
-"""TripleRE on free entity vectors, with its paper's margin, initial values and loss."""
+"""TripleRE and PairRE, on free entity vectors or on NodePiece."""
 
 from torch_nary.data import SHARED, KnowledgeBase
-from torch_nary.nn import LookupEncoder, Model, SelfAdversarialLoss, TripleRE
+from torch_nary.files import cache_folder
+from torch_nary.nn import LookupEncoder, Model, NodePiece, SelfAdversarialLoss, TripleRE
 from torch_nary.train import Settings
 
 _GAMMA = 6.0
+_CACHED = 1 << 21  # Slots from which tokens take longer to find than to read.
 
 
-def triplere(kb: KnowledgeBase, dim: int = 200, u: float = 0.0) -> tuple[Model, Settings]:
-    """Version 1, or version 2 with ``u=1``. Each relation's second role is its tail."""
+def triplere(
+    kb: KnowledgeBase, dim: int = 200, u: float = 0.0, b: float = 1.0
+) -> tuple[Model, Settings]:
+    """Version 1, version 2 with ``u=1``, or PairRE with ``b=0``."""
+    encoder = LookupEncoder(kb.num_entities, dim, std=(_GAMMA + 2) / dim / 3**0.5)
+    settings = Settings(epochs=30, lr=0.02, negatives=256, optimizer="row-adam")
+    return Model(encoder, _head(kb, dim, u, b), SelfAdversarialLoss()), settings
+
+
+def triplere_nodepiece(kb: KnowledgeBase, dim: int = 128) -> tuple[Model, Settings]:
+    anchors = min(max(kb.num_entities // 10, 100), 20_000)
+    encoder = NodePiece(kb.num_entities, kb.num_roles, dim, anchors, concatenate=False)
+    encoder.tokenize(kb.to_hetero_data(), cache=cache_folder() if len(kb.role) > _CACHED else None)
+    settings = Settings(epochs=30, lr=0.005, negatives=256)
+    return Model(encoder, _head(kb, dim, 1.0, 1.0), SelfAdversarialLoss()), settings
+
+
+def _head(kb: KnowledgeBase, dim: int, u: float, b: float) -> TripleRE:
+    """Each relation's second role is its tail."""
     own: dict[int, list[int]] = {}
     for i, role in enumerate(kb.vocabulary.roles):
         own.setdefault(role.relation, []).append(i)
     tails = [roles[1] for relation, roles in own.items() if relation != SHARED and len(roles) > 1]
-
-    encoder = LookupEncoder(kb.num_entities, dim, std=(_GAMMA + 2) / dim / 3**0.5)
-    head = TripleRE(kb.num_relations, kb.num_roles, dim, _GAMMA, u, tail_roles=tails)
-    return Model(encoder, head, SelfAdversarialLoss()), Settings(epochs=30, lr=0.02, negatives=256)
+    return TripleRE(kb.num_relations, kb.num_roles, dim, _GAMMA, u, b=b, tail_roles=tails)

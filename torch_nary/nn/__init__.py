@@ -2,11 +2,17 @@
 
 from torch_nary.nn.encoders import Encoder, FactGraphEncoder, LookupEncoder
 from torch_nary.nn.ensemble import Ensemble
+from torch_nary.nn.heads.bilinear import AutoSF, ComplEx
+from torch_nary.nn.heads.binary import BinaryHead
+from torch_nary.nn.heads.clique import Clique
 from torch_nary.nn.heads.correlate import CoRelatE
 from torch_nary.nn.heads.distmult import DistMult
+from torch_nary.nn.heads.gm_transh import GmTransH
 from torch_nary.nn.heads.head import Head
 from torch_nary.nn.heads.m_transh import MTransH
+from torch_nary.nn.heads.ntn import NTN
 from torch_nary.nn.heads.slot_mixer import SlotMixer
+from torch_nary.nn.heads.translations import RotatE, TransE, TransH, TransR
 from torch_nary.nn.heads.triplere import TripleRE
 from torch_nary.nn.joint_loss import JointLoss
 from torch_nary.nn.losses import (
@@ -18,18 +24,27 @@ from torch_nary.nn.losses import (
     SoftmaxLoss,
 )
 from torch_nary.nn.model import Model
+from torch_nary.nn.node_piece import NodePiece
+from torch_nary.nn.relation_loss import RelationPredictionLoss
 from torch_nary.nn.role_conv import RoleConv
+from torch_nary.nn.sharded import ShardedEncoder
 from torch_nary.nn.slots import Facts, OpenFacts
 from torch_nary.ops import Query
 
 __all__ = [
+    "NTN",
+    "AutoSF",
     "BinaryCrossEntropyLoss",
+    "BinaryHead",
+    "Clique",
     "CoRelatE",
+    "ComplEx",
     "DistMult",
     "Encoder",
     "Ensemble",
     "FactGraphEncoder",
     "Facts",
+    "GmTransH",
     "Head",
     "JointLoss",
     "LookupEncoder",
@@ -37,12 +52,19 @@ __all__ = [
     "MTransH",
     "MarginLoss",
     "Model",
+    "NodePiece",
     "OpenFacts",
     "Query",
+    "RelationPredictionLoss",
     "Rivals",
     "RoleConv",
+    "RotatE",
     "SelfAdversarialLoss",
+    "ShardedEncoder",
     "SlotMixer",
     "SoftmaxLoss",
+    "TransE",
+    "TransH",
+    "TransR",
     "TripleRE",
 ]

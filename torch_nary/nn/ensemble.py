@@ -54,5 +54,8 @@ class _Heads(Head):
         queries = [head.query(own, facts) for head, own in self._share(x)]
         return 1 / len(queries) * Query.side_by_side(queries)
 
+    def fact_vectors(self, x: Tensor, facts: OpenFacts) -> Tensor:
+        return torch.cat([head.fact_vectors(own, facts) for head, own in self._share(x)], 1)
+
     def _share(self, x: Tensor) -> list[tuple[Head, Tensor]]:
         return list(zip(self._heads, x.chunk(len(self._heads), 1), strict=True))

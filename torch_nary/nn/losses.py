@@ -9,28 +9,32 @@ from torch import Tensor
 from torch_nary.nn.heads.head import Head
 from torch_nary.nn.part import Part
 from torch_nary.nn.slots import OpenFacts
-from torch_nary.ops import Query, logsumexp_and_mean
+from torch_nary.ops import Picks, Query, logsumexp_and_mean
 
 _NEVER = -1e9  # The score of a skipped negative. Finite, so that a row of them stays a number.
 
 
 class Rivals(NamedTuple):
-    """The answers of ``B`` queries and the ``K`` negatives that they share.
+    """The answers of ``B`` queries and ``K`` negatives for each.
 
     Attributes:
         answer: ``[B, dim]``, each answer's vector.
-        negative: ``[K, dim]``, the negatives' vectors.
+        negative: ``[K, dim]``, the vectors of negatives that all share, or else each one's own.
         skip: ``[2, P]``, the distinct (query, negative) pairs that are in fact true.
         weight: ``[K]``, how many entities each negative stands for. 1 if they are all there.
+        importance: ``[B]``, the queries' weights in the loss, if they differ. Their mean is 1.
     """
 
     answer: Tensor
-    negative: Tensor
+    negative: Tensor | Picks
     skip: Tensor
     weight: Tensor
+    importance: Tensor | None = None
 
     def without_true(self, negative: Tensor) -> Tensor:
         """The scores ``[B, K]``, with the skipped ones too low to count."""
+        if not self.skip.numel():
+            return negative
         return negative.index_put(tuple(self.skip), negative.new_tensor(_NEVER))
 
     def mean(self, values: Tensor) -> Tensor:
@@ -52,7 +56,8 @@ class Loss(Part):
     def contrast(self, query: Query, rivals: Rivals) -> Tensor:
         """The mean cost of a batch of queries."""
         positive, negative = query.score_each(rivals.answer), query.score_all(rivals.negative)
-        return self.cost(positive, negative, rivals).mean()
+        cost = self.cost(positive, negative, rivals)
+        return (cost if rivals.importance is None else cost * rivals.importance).mean()
 
     def forward(self, head: Head, x: Tensor, facts: OpenFacts, rivals: Rivals) -> Tensor:
         """The loss of ``head`` on a batch. ``rivals`` holds vectors from ``head.candidates``."""

@@ -16,6 +16,9 @@ class Model(Part):
         encoder: Gives the entity vectors.
         head: Scores facts from them.
         loss: What training minimises. By default, softmax cross-entropy.
+
+    Attributes:
+        history: The figures of each epoch of its latest training.
     """
 
     def __init__(self, encoder: Encoder, head: Head, loss: Loss | None = None) -> None:
@@ -23,6 +26,7 @@ class Model(Part):
         self.encoder, self.head = encoder, head
         self.loss = SoftmaxLoss() if loss is None else loss
         self.arguments["loss"] = self.loss
+        self.history: list[dict[str, float]] = []
 
     @property
     def members(self) -> list["Model"]:

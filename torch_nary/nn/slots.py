@@ -14,12 +14,14 @@ class OpenFacts(NamedTuple):
         open_role: ``[B]``, the role of each fact's open slot.
         fact: ``[V]``, each visible slot's fact, in rising order.
         role: ``[V]``, each visible slot's role.
+        key: ``[B]``, if given: a hash of the relation, the open role and the visible slots.
     """
 
     relation: Tensor
     open_role: Tensor
     fact: Tensor
     role: Tensor
+    key: Tensor | None = None
 
     def sum(self, values: Tensor) -> Tensor:
         """Adds up ``[V, dim]`` over each fact's visible slots."""

@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor
 
-from torch_nary.ops.query import Pool, Query
+from torch_nary.ops.pools import Pool
+from torch_nary.ops.query import Query
 
 _TILE = 2048  # Candidates whose scores, and the temporaries behind them, stay in cache.
 

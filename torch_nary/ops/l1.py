@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
-from torch_nary.ops import cpu
+from torch_nary.ops import cpu, gpu
 from torch_nary.ops.simd import LANES, absolute, aligned, load, splat, store, times_sign, zero
 
 _PANEL = 4 * LANES  # Candidates that are scored together, one to a lane.
@@ -18,8 +18,8 @@ _TILE = 1 << 24  # Elements that the plain PyTorch path holds at a time.
 
 def l1_distance(scale: Tensor, shift: Tensor, x: Tensor) -> Tensor:
     """``out[b, c] = ‖scale[b] ∘ x[c] + shift[b]‖₁``."""
-    if cpu.compiled_for(x):
-        return _L1Distance.apply(scale.to(x.dtype), shift.to(x.dtype), x)
+    if cpu.compiled_for(x) or gpu.compiled_for(x):
+        return _L1Distance.apply(*(t.to(x.dtype).contiguous() for t in (scale, shift, x)))
 
     def tile(part: Tensor) -> Tensor:
         return torch.addcmul(shift[:, None], scale[:, None], part).abs().sum(-1)
@@ -33,7 +33,8 @@ class _L1Distance(torch.autograd.Function):
     def forward(ctx: Any, scale: Tensor, shift: Tensor, x: Tensor) -> Tensor:
         ctx.save_for_backward(scale, shift, x)
         out = cpu.empty(x, len(scale), len(x))
-        _forward(scale, shift, x, out, *out.shape, x.size(1))
+        forward = gpu.kernels().l1 if gpu.compiled_for(x) else _forward
+        forward(scale, shift, x, out, *out.shape, x.size(1))
         return out
 
     @staticmethod
@@ -41,7 +42,9 @@ class _L1Distance(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         scale, shift, x = ctx.saved_tensors
         grad_scale, grad_shift, grad_x = (cpu.empty(x, *t.shape).zero_() for t in (scale, shift, x))
-        _backward(grad, scale, shift, x, grad_scale, grad_shift, grad_x, *grad.shape, x.size(1))
+        backward = gpu.kernels().l1_backward if gpu.compiled_for(x) else _backward
+        grad = grad.contiguous()
+        backward(grad, scale, shift, x, grad_scale, grad_shift, grad_x, *grad.shape, x.size(1))
         return grad_scale, grad_shift, grad_x
 
 

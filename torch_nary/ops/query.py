@@ -2,26 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import reduce
 from typing import Self
 
 import torch
 from torch import Tensor
 from torch.linalg import vecdot
 
-from torch_nary.ops.l1 import l1_distance
-from torch_nary.ops.product import product
+from torch_nary.ops.picked import SQUARED
+from torch_nary.ops.pools import Picks, Pool
+from torch_nary.ops.rows import Rows
 
-
-class Pool:
-    """The vectors ``[C, dim]`` of shared candidates, and what is derived from them alone."""
-
-    def __init__(self, x: Tensor) -> None:
-        self.x = x
-
-    @cached_property
-    def square(self) -> Tensor:
-        return self.x.square()
+_FEW = 2  # Up to this many candidates per query, gathering them once beats a kernel per term.
 
 
 @dataclass(frozen=True)
@@ -29,11 +21,11 @@ class Term:
     """One summand of the scores of ``B`` queries."""
 
     def each(self, x: Tensor) -> Tensor:
-        """The scores ``[B]`` of one candidate per query."""
+        """The scores ``[..., B]`` of one candidate per query, given as ``[..., B, dim]``."""
         raise NotImplementedError
 
-    def all(self, pool: Pool) -> Tensor:
-        """The scores ``[B, C]`` of ``C`` candidates that the queries share."""
+    def all(self, pool: Pool | Picks) -> Tensor:
+        """The scores ``[B, C]`` of ``C`` candidates per query."""
         raise NotImplementedError
 
     def times(self, factor: float) -> "Term":
@@ -49,7 +41,7 @@ class _Scaled(Term):
     def each(self, x: Tensor) -> Tensor:
         return self.factor * self.term.each(x)
 
-    def all(self, pool: Pool) -> Tensor:
+    def all(self, pool: Pool | Picks) -> Tensor:
         return self.factor * self.term.all(pool)
 
 
@@ -62,8 +54,8 @@ class Dot(Term):
     def each(self, x: Tensor) -> Tensor:
         return vecdot(self.vector, x)
 
-    def all(self, pool: Pool) -> Tensor:
-        return product(self.vector, pool.x)
+    def all(self, pool: Pool | Picks) -> Tensor:
+        return pool.dot(self.vector)
 
     def times(self, factor: float) -> Term:
         return Dot(factor * self.vector)
@@ -76,10 +68,10 @@ class Constant(Term):
     value: Tensor
 
     def each(self, x: Tensor) -> Tensor:
-        return self.value
+        return self.value.expand(x.shape[:-1])
 
-    def all(self, pool: Pool) -> Tensor:
-        return self.value[:, None].expand(-1, len(pool.x))
+    def all(self, pool: Pool | Picks) -> Tensor:
+        return self.value[:, None].expand(-1, len(pool))
 
     def times(self, factor: float) -> Term:
         return Constant(factor * self.value)
@@ -96,17 +88,24 @@ class Square(Term):
     def each(self, x: Tensor) -> Tensor:
         return -(self.scale * project(x, self.normal)).square().sum(-1)
 
-    def all(self, pool: Pool) -> Tensor:
-        _, run, count = self.group.unique_consecutive(return_inverse=True, return_counts=True)
-        first = count.cumsum(0) - count
-        weight = self.scale.index_select(0, first).square()
-        table = -weight @ pool.square.T
-        if self.normal is not None:
-            normal = self.normal.index_select(0, first)
-            along, weighted = (torch.cat([normal, weight * normal]) @ pool.x.T).chunk(2)
-            length = vecdot(weight, normal.square())[:, None]
-            table = table + along * (2 * weighted - length * along)
-        return table.index_select(0, run)
+    def all(self, pool: Pool | Picks) -> Tensor:
+        if isinstance(pool, Picks):
+            squares = pool.sum(SQUARED, self.scale, torch.zeros_like(self.scale))
+            return self._projected(pool, squares, self.scale, self.normal)
+        run, first = runs(self.group)
+        scale, normal = self.scale[first], None if self.normal is None else self.normal[first]
+        squares = scale.square() @ pool.square.T
+        return self._projected(pool, squares, scale, normal).index_select(0, run)
+
+    @staticmethod
+    def _projected(
+        pool: Pool | Picks, squares: Tensor, scale: Tensor, normal: Tensor | None
+    ) -> Tensor:
+        if normal is None:
+            return -squares
+        along, weighted = pool.dot(normal), pool.dot(scale.square() * normal)
+        length = (scale * normal).square().sum(1, keepdim=True)
+        return along * (2 * weighted - length * along) - squares
 
     def times(self, factor: float) -> Term:
         return replace(self, scale=factor**0.5 * self.scale)
@@ -122,8 +121,8 @@ class L1(Term):
     def each(self, x: Tensor) -> Tensor:
         return -torch.addcmul(self.shift, self.scale, x).abs().sum(-1)
 
-    def all(self, pool: Pool) -> Tensor:
-        return l1_distance(self.scale, self.shift, pool.x).neg_()
+    def all(self, pool: Pool | Picks) -> Tensor:
+        return pool.l1(self.scale, self.shift).neg_()
 
 
 @dataclass(frozen=True)
@@ -131,11 +130,35 @@ class _SideBySide(Term):
     queries: Sequence["Query"]
 
     def each(self, x: Tensor) -> Tensor:
-        return reduce(torch.add, map(Query.score_each, self.queries, x.chunk(len(self.queries), 1)))
+        shares = x.chunk(len(self.queries), -1)
+        return reduce(torch.add, map(Query.score_each, self.queries, shares))
 
-    def all(self, pool: Pool) -> Tensor:
+    def all(self, pool: Pool | Picks) -> Tensor:
+        if isinstance(pool, Picks):
+            return pool.map(self.each, len(pool.index))
         shares = pool.x.chunk(len(self.queries), 1)
         return reduce(Tensor.add_, map(Query.score_all, self.queries, shares))
+
+
+@dataclass(frozen=True)
+class _Root(Term):
+    query: "Query"
+
+    def each(self, x: Tensor) -> Tensor:
+        return self._root(self.query.score_each(x))
+
+    def all(self, pool: Pool | Picks) -> Tensor:
+        return self._root(self.query.score_all(pool))
+
+    @staticmethod
+    def _root(scores: Tensor) -> Tensor:
+        return -(-scores).clamp(min=1e-12).sqrt()  # The floor keeps the gradient finite.
+
+
+def runs(group: Tensor) -> tuple[Tensor, Tensor]:
+    """Each element's run of equal neighbours, and each run's first element."""
+    _, run, count = group.unique_consecutive(return_inverse=True, return_counts=True)
+    return run, count.cumsum(0) - count
 
 
 def project(x: Tensor, normal: Tensor | None) -> Tensor:
@@ -202,6 +225,14 @@ class Query:
             return cls.dot(torch.cat(vectors, 1))
         return cls(_SideBySide(queries))
 
+    def plus(self, margin: float, like: Tensor) -> "Query":
+        """This query with a number added. ``like`` has a row per query."""
+        return self + Query.constant(like.new_full((len(like),), margin)) if margin else self
+
+    def root(self) -> "Query":
+        """``−√(−score)``: the distance, from a query of :meth:`l2`."""
+        return Query(_Root(self))
+
     def __add__(self, other: "Query") -> "Query":
         return Query(*self.terms, *other.terms)
 
@@ -214,8 +245,16 @@ class Query:
         """The scores ``[B]`` of one candidate per query, given as ``[B, dim]``."""
         return reduce(torch.add, (term.each(x) for term in self.terms))
 
-    def score_all(self, x: Tensor | Pool) -> Tensor:
+    def score_picked(self, x: Tensor, index: Tensor) -> Tensor:
+        """The scores ``[B, K]`` of each query's own candidates ``x[index]``, never gathered."""
+        if (index < 0).any():
+            raise IndexError(f"There is no row {int(index.min())} among the {len(x)} candidates.")
+        return self.score_all(Picks(Rows(x), index))
+
+    def score_all(self, x: Tensor | Pool | Picks) -> Tensor:
         """The scores ``[B, C]`` of the candidates ``[C, dim]``: all entities, or a sample."""
-        pool = x if isinstance(x, Pool) else Pool(x)
+        pool = Pool(x) if isinstance(x, Tensor) else x
+        if isinstance(pool, Picks) and len(pool) <= _FEW:
+            return pool.map(self.score_each, len(pool.index)).contiguous()
         first, *rest = self.terms
         return reduce(Tensor.add_, (term.all(pool) for term in rest), first.all(pool).contiguous())

@@ -7,24 +7,27 @@ from torch import Tensor
 
 from torch_nary.errors import DivergenceError
 from torch_nary.ops import cpu
+from torch_nary.ops.shard import Shard
 
 
-def rank(scores: Tensor, answer: Tensor, skip: Tensor) -> Tensor:
+def rank(scores: Tensor, answer: Tensor, skip: Tensor, shard: Shard | None = None) -> Tensor:
     """The rank of ``scores[b, answer[b]]`` in row ``b``, from 1. Ties take their mean rank.
 
-    The entries ``skip`` (``[2, P]``), which are distinct and not answers, do not compete.
+    The entries ``skip`` (``[2, P]``), which are distinct and not answers, do not compete. With a
+    ``shard``, each process has some of the columns, and ``answer`` is −1 where another has it.
     """
-    own = scores.gather(1, answer[:, None])[:, 0]
+    shard, here = shard or Shard(), (answer >= 0).nonzero()[:, 0]
+    own = shard.sum(scores.new_zeros(len(scores)).index_put_((here,), scores[here, answer[here]]))
     if cpu.compiled_for(scores):
         twice = torch.empty_like(answer)
         _count(scores, own, twice, scores.size(1))
     else:
         twice = _ahead(scores, own[:, None]).sum(1).where(~scores.isnan().any(1), -1)
-    if (twice < 0).any():
+    if shard.sum((twice < 0).sum()):
         raise DivergenceError("The model gave a score that is NaN, so nothing can be ranked.")
     row, column = skip
     twice.index_add_(0, row, _ahead(scores[row, column], own[row]), alpha=-1)
-    return (twice.cpu() + 1).double() / 2
+    return (shard.sum(twice).cpu() + 1).double() / 2
 
 
 def _ahead(scores: Tensor, own: Tensor) -> Tensor:

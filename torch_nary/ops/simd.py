@@ -110,6 +110,31 @@ def zero(_: Any, array: Any) -> Any:
 
 
 @intrinsic
+def fill(_: Any, array: Any, value: Any) -> Any:
+    """``value`` in every lane, as the array's type."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _broadcast(builder, args[1])
+
+    return Vector(array.dtype)(array, array.dtype), emit
+
+
+@intrinsic
+def total(_: Any, x: Any) -> Any:
+    """The sum of the lanes, by halves."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        value, int32, half = args[0], ir.IntType(32), LANES // 2
+        while half:
+            lanes = ir.VectorType(int32, LANES)([lane ^ half for lane in range(LANES)])
+            value = builder.fadd(value, builder.shuffle_vector(value, value, lanes))
+            half //= 2
+        return builder.extract_element(value, int32(0))
+
+    return x.dtype(x), emit
+
+
+@intrinsic
 def absolute(_: Any, x: Any) -> Any:
     """``|x|``."""
 

@@ -3,6 +3,8 @@
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
 
+from torch_nary.ops import Shard
+
 _LINES = 20
 
 
@@ -10,6 +12,7 @@ class ProgressBar(Progress):
     """A bar with the time left. Where no terminal can redraw it, it prints a few lines."""
 
     def __init__(self, enabled: bool) -> None:
+        enabled = enabled and not Shard.current().index
         super().__init__(
             TextColumn("{task.description}"),
             BarColumn(),
@@ -33,6 +36,11 @@ class ProgressBar(Progress):
     def show(self, done: float) -> None:
         """Moves the bar to this share of the stage."""
         self.update(self._task, completed=self._start + self._share * done)
+
+    def resumed(self, step: int, done: float) -> None:
+        """Says that the stage goes on from a checkpoint."""
+        self.console.out(f"{self._name}: resumed after step {step:,}")
+        self.reset(self._task, completed=self._start + self._share * done)  # type: ignore[arg-type]
 
     def report(self, record: dict[str, float]) -> None:
         """Shows an epoch's figures."""

@@ -1,62 +1,105 @@
 """The gradient of one share of the training facts."""
 
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 import torch
+from torch import Tensor
 
 from torch_nary.data import KnowledgeBase
-from torch_nary.loader import NegativeSampler, QueryLoader
+from torch_nary.loader import Batch, QueryLoader, Sample
+from torch_nary.loader.negatives import OwnNegatives, SharedNegatives
+from torch_nary.loader.openings import Opener, fact_weights
 from torch_nary.nn import Model, Rivals
-from torch_nary.ops import cpu
+from torch_nary.ops import Rows, Shard, cpu
 from torch_nary.train.settings import Settings
+from torch_nary.train.vectors import Renumbering, vectors_for
 
 _SCORES = 7 << 20  # Scores per batch: under 32 MB, the largest block that glibc recycles.
 
 
 class Step:
-    """Supervises every slot of some facts, with those facts hidden from the encoder's graph."""
+    """Supervises slots of some facts, with those facts hidden from the encoder's graph.
+
+    Several processes draw the same queries and negatives, and each scores its share of them.
+    """
 
     def __init__(
-        self, model: Model, kb: KnowledgeBase, settings: Settings, rng: np.random.Generator
+        self,
+        model: Model,
+        kb: KnowledgeBase,
+        settings: Settings,
+        rng: np.random.Generator,
+        shard: Shard | None = None,
     ) -> None:
-        self._model, self._kb, self._settings = model, kb, settings
+        self._model, self._kb, self._settings, self._shard = model, kb, settings, shard or Shard()
         self._device = next(model.parameters()).device
-        self.graph = kb.to_hetero_data().to(self._device) if model.encoder.uses_graph else None
+        self.vectors = vectors_for(model.encoder, kb, settings, self._shard)
+        self._renumber = Renumbering(kb.num_entities) if self.vectors.local else None
         self._loader = QueryLoader(kb, self._device)
-        self._sampler = NegativeSampler(
-            kb, settings.negatives, model.loss.filtered, rng, settings.hard_negatives
+        self._opener = Opener(kb, settings.open_slots, rng)
+        self._weight = fact_weights(kb) if settings.weigh_facts else None
+        count, filtered = settings.negatives, settings.filter_negatives and model.loss.filtered
+        self._sampler = (
+            SharedNegatives(kb, count, filtered, rng, settings.hard_negatives)
+            if settings.shared_negatives or count is None
+            else OwnNegatives(kb, count, filtered, rng)
         )
-        self._bfloat16 = settings.bfloat16 and _has_bfloat16(self._device)
+        bfloat16 = settings.bfloat16 and _has_bfloat16(self._device)
+        self._autocast = lambda: torch.autocast(self._device.type, torch.bfloat16, bfloat16)
 
-    def __call__(self, facts: np.ndarray) -> float:
-        """Adds the gradient of the mean loss of ``facts`` to the model's, and returns that loss."""
-        head, settings = self._model.head, self._settings
-        x = self._model.encoder(self.graph, torch.from_numpy(facts).to(self._device))
-        grad = cpu.empty(x, *x.shape).zero_()
-        slots = self._kb.slots_of(facts)
-        total = x.new_zeros(())
+    def __call__(self, facts: np.ndarray, step: int = 0) -> float:
+        """Sets the gradient of this process's share of the mean loss, and returns that share."""
+        kb, slots = self._kb, self._opener(facts, step)
+        batches: Iterable[tuple[Batch, Sample]] = self._batches(slots)
+        ids = np.arange(0)
+        if self._renumber:
+            batches = list(batches)
+            named = [kb.entity[kb.slots_of(kb.fact[batch.slots])] for batch, _ in batches]
+            ids = self._renumber.distinct([ids, *named, *(s.entity for _, s in batches)])
+            with self._autocast():
+                rows = self.vectors.open(ids, facts)
+        else:
+            rows = self.vectors.open(ids, facts)
+
+        mean = 1 if self._weight is None else self._weight[kb.fact[slots]].mean()
+        total = torch.zeros((), device=self._device)
         # Each batch goes backward at once, as far as the entity vectors, and frees its scores.
         # The encoder then goes backward once for all of them.
-        for batch in self._loader.batches(slots, settings.negatives, _SCORES):
-            if settings.partial_queries:
-                batch = batch.thinned(settings.partial_queries)
-            sample = self._sampler(batch)
-            ids = (batch.entity, batch.answer, sample.entity)
-            rows = [x.detach().index_select(0, index).requires_grad_() for index in ids]
-            visible, answer, negative = rows
-            rivals = Rivals(
-                head.candidates(answer), head.candidates(negative), sample.skip, sample.weight
-            )
-            with torch.autocast(self._device.type, torch.bfloat16, self._bfloat16):
-                loss = self._model.loss(head, visible, batch.facts, rivals)
-            loss = loss * (len(batch.slots) / len(slots))
+        for batch, sample in batches:
+            importance = None if self._weight is None else self._weight[kb.fact[batch.slots]] / mean
+            loss = self._loss(rows, batch, sample, importance) * (len(batch.slots) / len(slots))
             loss.backward()
-            total += loss.detach()
-            for index, leaf in zip(ids, rows, strict=True):
-                if leaf.grad is not None:
-                    grad.index_add_(0, index, leaf.grad)
-        if x.requires_grad:
-            x.backward(grad)
+            total = total + loss.detach()
+        self.vectors.close(rows)
         return total.item()
+
+    def _batches(self, slots: np.ndarray) -> Iterator[tuple[Batch, Sample]]:
+        settings, shard = self._settings, self._shard
+        for group, kind in self._loader.groups(slots, settings.negatives, _SCORES):
+            sample = self._sampler(group, kind).share(shard.index, shard.count)
+            if len(group := group[shard.own]):
+                batch, share = self._loader.batch(group, kind), settings.partial_queries
+                yield batch.thinned(share) if share else batch, sample
+
+    def _loss(
+        self, rows: Rows, batch: Batch, sample: Sample, importance: np.ndarray | None
+    ) -> Tensor:
+        head, shared = self._model.head, sample.entity.ndim == 1
+        ids = (batch.entity.cpu().numpy(), self._kb.entity[batch.slots], sample.entity)
+        visible, answer, negative = map(self._tensor, map(self._renumber or np.asarray, ids))
+        rivals = Rivals(
+            head.candidates(rows.take(answer)),
+            head.candidates(rows.take(negative)) if shared else head.picks(rows, negative),
+            self._tensor(sample.skip),
+            self._tensor(sample.weight),
+            None if importance is None else self._tensor(importance),
+        )
+        with self._autocast():
+            return self._model.loss(head, rows.take(visible), batch.facts, rivals)
+
+    def _tensor(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(self._device)
 
 
 def _has_bfloat16(device: torch.device) -> bool:

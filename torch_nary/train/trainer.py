@@ -1,24 +1,17 @@
 """The training loop."""
 
-import math
-from copy import deepcopy
 from dataclasses import replace
-from statistics import fmean
 
-import numpy as np
 import torch
 
-from torch_nary.data import KnowledgeBase, KnownAnswers
-from torch_nary.errors import DivergenceError
-from torch_nary.evaluate import Scorer, rank_slots, summarize
-from torch_nary.nn import Model
+from torch_nary.data import KnowledgeBase
+from torch_nary.nn import Model, ShardedEncoder
+from torch_nary.ops import Shard
+from torch_nary.train.checkpoint import Checkpoint
+from torch_nary.train.interrupt import held_interrupt
 from torch_nary.train.progress import ProgressBar
-from torch_nary.train.schedule import Schedule
+from torch_nary.train.run import Run
 from torch_nary.train.settings import Settings
-from torch_nary.train.step import Step
-
-_VALIDATIONS = 20  # About how often a run is validated.
-_VALID_FACTS = 3000  # Validation ranks a fixed sample of at most this many facts.
 
 
 def train(
@@ -33,51 +26,38 @@ def train(
 
     ``valid`` shares the vocabulary of ``kb``. ``seed`` orders the facts and draws the negatives;
     dropout draws from PyTorch's generator. Returns each epoch's figures.
+
+    Under ``torchrun`` the processes train together. After Ctrl-C, the checkpoint is written and the
+    model takes its best weights so far before ``KeyboardInterrupt`` is raised.
     """
-    rng = np.random.default_rng(seed)
-    step = Step(model, kb, settings, rng)
-    steps = settings.passes
-    if not model.encoder.uses_graph:
-        steps = max(steps, math.ceil(len(kb) / settings.batch_size))
-    steps = min(steps, len(kb))
-    optimizer = _optimizer(model, settings)
-    valid = valid and valid.select(~valid.among(kb))  # A fact that is trained on proves nothing.
-    best = _Best(model, kb, valid, step) if valid else None
+    shard = Shard.current()
+    seed = _agree(model, seed, shard)
+    run = Run(model, kb, valid, settings, seed, shard)
+    checkpoint = None
+    if settings.checkpoint is not None:
+        checkpoint = Checkpoint(model, [kb, valid] if valid else [kb], settings, seed, shard)
+        if state := checkpoint.load():
+            run.resume(*state)
+            bar.resumed(run.schedule.steps, run.schedule.done)
+        del state
 
-    history: list[dict[str, float]] = []
-    schedule, reported = Schedule(settings, steps), 0
-    for epoch in range(1, settings.epochs + 1):
-        model.train()
-        losses = []
-        for facts in np.array_split(rng.permutation(len(kb)), steps):
-            optimizer.zero_grad()
-            losses.append(step(facts))
-            if not math.isfinite(losses[-1]):
-                raise DivergenceError(
-                    f"The loss became {losses[-1]} in epoch {epoch}, step {len(losses)}. "
-                    f"Try a learning rate below {settings.lr:g}."
-                )
-            optimizer.param_groups[0]["lr"] = schedule.lr
-            optimizer.step()
-            schedule.advance()
-            bar.show(schedule.done)
-            if schedule.done >= 1:
-                break
-
-        model.eval()
-        record = {"epoch": epoch, "loss": fmean(losses), "seconds": schedule.seconds}
-        history.append(record)
-        if (due := int(schedule.done * _VALIDATIONS)) > reported:
-            reported = due
-            if best:
-                record["valid_mrr"] = best.validate()
-            bar.report(record)
-        if schedule.done >= 1 or (best and best.misses >= settings.patience):
-            break
-    optimizer.zero_grad()
-    if best:
-        model.load_state_dict(best.weights)
-    return history
+    model.history, saved, stop = run.history, run.schedule.seconds, False
+    with held_interrupt() as pressed:
+        while not (run.over or stop):
+            stop = run.step(pressed.is_set())
+            bar.show(run.schedule.done)
+            if record := run.review():
+                bar.report(record)
+            due = run.schedule.seconds - saved >= settings.checkpoint_every
+            if checkpoint and (due or stop or run.over):
+                checkpoint.save(run.schedule.steps, *run.state())
+                saved = max(shard.each(run.schedule.clock))
+        if not run.over:
+            run.review(stop=True)
+        run.vectors.release()
+    if stop or any(shard.each(pressed.is_set())):
+        raise KeyboardInterrupt
+    return run.history
 
 
 def train_members(
@@ -101,26 +81,10 @@ def train_members(
     return history
 
 
-def _optimizer(model: Model, settings: Settings) -> torch.optim.Optimizer:
-    kind = torch.optim.AdamW if settings.optimizer == "adam" else torch.optim.SGD
-    return kind(model.parameters(), settings.lr, weight_decay=settings.weight_decay, fused=True)
-
-
-class _Best:
-    """The weights with the highest valid MRR so far, and the validations since."""
-
-    def __init__(self, model: Model, kb: KnowledgeBase, valid: KnowledgeBase, step: Step) -> None:
-        self._model, self._graph = model, step.graph
-        self._known = KnownAnswers(kb, valid)
-        self._sample = valid.select(np.random.default_rng(0).permutation(len(valid))[:_VALID_FACTS])
-        self._mrr, self.misses, self.weights = 0.0, 0, model.state_dict()
-
-    @torch.no_grad()
-    def validate(self) -> float:
-        model, sample = self._model, self._sample
-        scorer = Scorer(model.head, model.encoder(self._graph), sample.vocabulary)
-        mrr = summarize(rank_slots(scorer, sample, self._known))["mrr"]
-        self.misses = 0 if mrr > self._mrr else self.misses + 1
-        if mrr >= self._mrr:
-            self._mrr, self.weights = mrr, deepcopy(self._model.state_dict())
-        return mrr
+def _agree(model: Model, seed: int, shard: Shard) -> int:
+    """Gives all processes the first one's initial weights and seed, as DDP does."""
+    own = model.encoder.weight if isinstance(model.encoder, ShardedEncoder) else None
+    for parameter in model.parameters():
+        if parameter is not own:
+            shard.copy_first(parameter.data)
+    return int(shard.copy_first(torch.tensor(seed)))

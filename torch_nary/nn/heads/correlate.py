@@ -44,7 +44,7 @@ class CoRelatE(Head):
         dropout: The share of the visible entities' and the facts' channels to drop in training.
     """
 
-    accepts_partial = True
+    accepts_partial = unit = True
 
     def __init__(
         self,
@@ -67,9 +67,6 @@ class CoRelatE(Head):
         self.conv.reset_near_identity()
         for table, mean in ((self.blank, 0), (self.diagonal, 0.3), (self.relation, 0)):
             torch.nn.init.normal_(table.weight, mean, std=0.1)
-
-    def candidates(self, x: Tensor) -> Tensor:
-        return self.er.candidates(x)
 
     def fact_vectors(self, x: Tensor, facts: OpenFacts) -> Tensor:
         """:math:`u`, of shape ``[B, dim]``."""

@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
-from torch.utils.checkpoint import checkpoint
 
 from torch_nary.nn.part import Part
 from torch_nary.nn.slots import Facts, OpenFacts
-from torch_nary.ops.query import Pool, Query, Term
-
-_CHUNK = 1 << 22  # Elements of slot vectors that the generic path holds at a time.
+from torch_nary.ops import Picks, Pool, Rows
+from torch_nary.ops.query import Query, Term
 
 
 class Head(Part):
@@ -23,9 +22,21 @@ class Head(Part):
     accepts_partial = False
     """Whether a query may leave out roles that all of its relation's facts have."""
 
+    binary = False
+    """Whether it takes only triples, where relation ``r`` has the roles ``2r`` and ``2r + 1``."""
+
+    unit = False
+    """Whether candidates are scaled to unit length."""
+
     def candidates(self, x: Tensor) -> Tensor:
         """Entity vectors, in the form that this head's queries score them."""
-        return x
+        return F.normalize(x) if self.unit else x
+
+    def picks(self, rows: Rows, index: Tensor) -> Picks:
+        """The same for each query's own candidates: the rows ``index``, of shape ``[B, K]``."""
+        if type(self).candidates is Head.candidates:
+            return Picks(rows, index, self.unit)
+        return Picks(rows, index, form=self.candidates)
 
     def query(self, x: Tensor, facts: OpenFacts) -> Query:
         """How each open slot scores candidates, from the visible slots' vectors ``[V, dim]``."""
@@ -39,6 +50,10 @@ class Head(Part):
         scores = self.query(x.index_select(0, visible), opened).score_each(self.candidates(x))
         out = scores.new_zeros(len(facts.relation))
         return out.scatter_reduce(0, facts.fact, scores, "mean", include_self=False)
+
+    def fact_vectors(self, x: Tensor, facts: OpenFacts) -> Tensor:
+        """A vector per query that stands for its fact. By default, the visible entities' sum."""
+        return facts.sum(self.candidates(x))
 
     def penalty(self, x: Tensor, facts: OpenFacts) -> Tensor | float:
         """What soft constraints add to the loss of a batch."""
@@ -58,18 +73,15 @@ class _WholeFact(Term):
     facts: OpenFacts
 
     def each(self, x: Tensor) -> Tensor:
-        return self._score(x[None])[0]
+        return self._score(x.reshape(-1, *x.shape[-2:])).view(x.shape[:-1])
 
-    def all(self, pool: Pool) -> Tensor:
-        x, count = pool.x, len(self.facts.relation)
-        step = max(1, _CHUNK // ((count + len(self.x)) * x.size(1)))
-        chunks = x[:, None].expand(-1, count, -1).split(step)
-        return torch.cat([checkpoint(self._score, c, use_reentrant=False) for c in chunks]).T
+    def all(self, pool: Pool | Picks) -> Tensor:
+        return pool.map(self._score, len(self.facts.relation))
 
     def _score(self, fillers: Tensor) -> Tensor:
         """``[copies, B]`` from the fillers ``[copies, B, dim]``."""
         copies, count, _ = fillers.shape
-        relation, open_role, visible_fact, visible_role = self.facts
+        relation, open_role, visible_fact, visible_role = self.facts[:4]
         fact = torch.cat([visible_fact, torch.arange(count, device=fillers.device)])
         role = torch.cat([visible_role, open_role])
         order = (fact * (role.max() + 1) + role).argsort(stable=True)  # Slots in role order.

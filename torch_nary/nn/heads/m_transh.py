@@ -30,6 +30,8 @@ class MTransH(Head):
         dropout: The share of the visible entities' channels to drop in training.
     """
 
+    unit = True
+
     def __init__(
         self,
         num_relations: int,
@@ -47,15 +49,16 @@ class MTransH(Head):
         for table in (self.weight, self.normal, self.offset):
             torch.nn.init.normal_(table.weight, std=0.1)
 
-    def candidates(self, x: Tensor) -> Tensor:
-        return F.normalize(x)
-
     def query(self, x: Tensor, facts: OpenFacts) -> Query:
-        normal, offset = self._hyperplane(facts.relation)
+        return self._balance(x, facts, *self._hyperplane(facts.relation))
+
+    def _balance(self, x: Tensor, facts: OpenFacts, normal: Tensor, offset: Tensor) -> Query:
         x = dropout(self.candidates(x), self.dropout, self.training)
-        visible = facts.sum(
-            self.weight(facts.role) * project(x, normal.index_select(0, facts.fact))
-        )
+        weight = self.weight(facts.role)
+        if weight.size(1) == 1:  # Numbers commute with the projection, so one serves all slots.
+            visible = project(facts.sum(weight * x), normal)
+        else:
+            visible = facts.sum(weight * project(x, normal.index_select(0, facts.fact)))
         group = self._pair(facts.relation, facts.open_role)
         return Query.l2(self.weight(facts.open_role), visible + offset, normal, group)
 

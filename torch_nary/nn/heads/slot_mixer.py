@@ -26,7 +26,7 @@ class SlotMixer(Head):
         dropout: The share of the MLP's and the query's channels to drop in training.
     """
 
-    accepts_partial = True
+    accepts_partial = unit = True
 
     def __init__(self, num_relations: int, num_roles: int, dim: int, dropout: float = 0.0) -> None:
         super().__init__()
@@ -39,14 +39,15 @@ class SlotMixer(Head):
         for table in (self.relation, self.blank, self.bias):
             torch.nn.init.normal_(table.weight, std=0.1)
 
-    def candidates(self, x: Tensor) -> Tensor:
-        return F.normalize(x)
+    def fact_vectors(self, x: Tensor, facts: OpenFacts) -> Tensor:
+        """:math:`h`, of shape ``[B, dim]``."""
+        h = facts.sum(self.entity_norm(x) * self.gate(facts.role))
+        return self.sum_norm(h + self.relation(facts.relation) + self.blank(facts.open_role))
 
     def query(self, x: Tensor, facts: OpenFacts) -> Query:
         def drop(x: Tensor) -> Tensor:
             return dropout(x, self.dropout, self.training)
 
-        h = facts.sum(self.entity_norm(x) * self.gate(facts.role))
-        h = self.sum_norm(h + self.relation(facts.relation) + self.blank(facts.open_role))
+        h = self.fact_vectors(x, facts)
         h = h + self.narrow(drop(F.gelu(self.widen(h))))
         return Query.dot(drop(h * self.out(facts.open_role)) + self.bias(facts.open_role))

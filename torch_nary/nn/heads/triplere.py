@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 from torch.nn import Embedding
 
@@ -33,6 +32,8 @@ class TripleRE(Head):
         tail_roles: The roles that are subtracted. Needed unless ``u`` is 0.
     """
 
+    unit = True
+
     def __init__(
         self,
         num_relations: int,
@@ -48,23 +49,20 @@ class TripleRE(Head):
         if u and tail_roles is None:
             raise ValueError(f"With u={u}, say which roles are subtracted: give tail_roles=.")
         self.role = Embedding(num_roles, dim)
-        self.translation = Embedding(num_relations, dim)
+        self.translation = Embedding(num_relations, dim) if b else None
         self.gamma, self.u, self.a, self.b = gamma, u, a, b
         sign = torch.ones(num_roles, 1)
         if tail_roles is not None:
             sign[list(tail_roles)] = -1
         self.sign = torch.nn.Buffer(sign, persistent=False)
-        for table in (self.role, self.translation):
-            torch.nn.init.uniform_(table.weight, -(gamma + 2) / dim, (gamma + 2) / dim)
-
-    def candidates(self, x: Tensor) -> Tensor:
-        return F.normalize(x)
+        for weight in self.parameters():
+            torch.nn.init.uniform_(weight, -(gamma + 2) / dim, (gamma + 2) / dim)
 
     def query(self, x: Tensor, facts: OpenFacts) -> Query:
-        visible = facts.sum(self.candidates(x) * self._scale(facts.role))
-        shift = visible + self.b * self.translation(facts.relation)
-        margin = Query.constant(shift.new_full(facts.relation.shape, self.gamma))
-        return Query.l1(self._scale(facts.open_role), shift) + margin
+        shift = facts.sum(self.candidates(x) * self._scale(facts.role))
+        if self.translation is not None:
+            shift = shift.add(self.translation(facts.relation), alpha=self.b)
+        return Query.l1(self._scale(facts.open_role), shift).plus(self.gamma, shift)
 
     def _scale(self, role: Tensor) -> Tensor:
         return self.sign[role] * (self.a * self.role(role) + self.u)

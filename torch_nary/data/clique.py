@@ -1,0 +1,86 @@
+"""Facts as triples: by star-to-clique, and by reification."""
+
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+
+from torch_nary.data.fact_nodes import with_node_type
+from torch_nary.data.knowledge_base import KnowledgeBase
+from torch_nary.data.ragged import expand
+from torch_nary.data.vocabulary import SHARED, Role, Vocabulary
+
+Pair = tuple[int, int, int]
+"""A relation and two of its roles, the lower id first."""
+
+
+def star_to_clique(kb: KnowledgeBase) -> KnowledgeBase:
+    """A triple for every two slots of a fact, in a relation for every two roles."""
+    first, second, pairs, relation = _pairs(kb)
+    words = kb.vocabulary
+    types = [(words.roles[a].type, words.roles[b].type) for _, a, b in pairs]
+    names = [pair_label(words, pair) for pair in pairs]
+    return _triples(words, names, types, kb.entity[first], relation, kb.entity[second]).unique()
+
+
+def role_pairs(kb: KnowledgeBase) -> list[Pair]:
+    """What each relation of ``star_to_clique(kb)`` stands for."""
+    return _pairs(kb)[2]
+
+
+def pair_label(words: Vocabulary, pair: Pair) -> str:
+    """``relation/role.role``."""
+    relation, a, b = pair
+    return f"{words.relations[relation]}/{words.roles[a].name}.{words.roles[b].name}"
+
+
+def reify(kb: KnowledgeBase) -> KnowledgeBase:
+    """A new entity for every distinct fact, and a triple from it to the entity of each slot."""
+    kb = kb.unique()
+    words, node = with_node_type(kb.vocabulary, kb.keys)
+    codes, relation = np.unique(kb.relation[kb.fact] * kb.num_roles + kb.role, return_inverse=True)
+    used = [(r, words.roles[role]) for r, role in zip(*np.divmod(codes, kb.num_roles), strict=True)]
+    names = [f"{words.relations[r]}/{role.name}" for r, role in used]
+    types = [(len(words.types) - 1, role.type) for _, role in used]
+    return _triples(words, names, types, node[kb.fact], relation, kb.entity)
+
+
+def _pairs(kb: KnowledgeBase) -> tuple[np.ndarray, np.ndarray, list[Pair], np.ndarray]:
+    """Each two slots of a fact, the pairs of roles, and which of those the two slots fill."""
+    order = np.lexsort((kb.entity, kb.role, kb.fact))  # The slots' order means nothing.
+    after = np.arange(1, len(order) + 1)
+    first, second = (order[i] for i in expand(after, kb.ptr[kb.fact + 1] - after))
+    shape = (kb.num_relations, kb.num_roles, kb.num_roles)
+    code = np.ravel_multi_index(
+        (kb.relation[kb.fact[first]], kb.role[first], kb.role[second]), shape
+    )
+    codes, index = np.unique(code, return_inverse=True)
+    found = list(zip(*(ids.tolist() for ids in np.unravel_index(codes, shape)), strict=True))
+
+    # All pairs of a relation's own roles come first, so that the splits of one set agree on ids.
+    own: dict[int, list[int]] = {}
+    for i, role in enumerate(kb.vocabulary.roles):
+        own.setdefault(role.relation, []).append(i)
+    own.pop(SHARED, None)
+    listed = [(r, *two) for r, roles in own.items() for two in combinations(roles, 2)]
+    ids = {pair: i for i, pair in enumerate(dict.fromkeys([*listed, *found]))}
+    return first, second, list(ids), np.array([ids[pair] for pair in found], np.int64)[index]
+
+
+def _triples(
+    words: Vocabulary,
+    names: list[str],
+    types: list[tuple[int, int]],
+    subject: np.ndarray,
+    relation: np.ndarray,
+    object_: np.ndarray,
+) -> KnowledgeBase:
+    roles = tuple(
+        Role(name, r, kind)
+        for r, kinds in enumerate(types)
+        for name, kind in zip(("subject", "object"), kinds, strict=True)
+    )
+    words = replace(words, layout="statements", relations=tuple(names), roles=roles)
+    role, entity = 2 * relation[:, None] + [0, 1], np.column_stack([subject, object_])
+    ptr = np.arange(0, role.size + 1, 2)
+    return KnowledgeBase(words, relation, ptr, role.ravel(), entity.ravel())

@@ -1,0 +1,44 @@
+"""Held-out facts that come with the negatives they are to be ranked against."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from torch_nary.data.knowledge_base import KnowledgeBase
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Contest(KnowledgeBase):
+    """Facts whose slot ``s`` competes with the entities ``negatives[row[s]]``, and no others.
+
+    ``negatives`` may be a memory map: selecting facts never copies it.
+    """
+
+    negatives: np.ndarray = field(kw_only=True)
+    row: np.ndarray = field(kw_only=True)
+
+    @classmethod
+    def of(cls, kb: KnowledgeBase, negatives: np.ndarray, row: np.ndarray) -> "Contest":
+        arrays = (kb.relation, kb.ptr, kb.role, kb.entity)
+        return cls(kb.vocabulary, *arrays, negatives=negatives, row=row)
+
+    @cached_property
+    def plain(self) -> KnowledgeBase:
+        """The same facts, to be ranked against all entities."""
+        return KnowledgeBase(self.vocabulary, self.relation, self.ptr, self.role, self.entity)
+
+    def contenders(self, slots: np.ndarray) -> np.ndarray:
+        """``[slots, 1 + negatives]``: each slot's entity, then its negatives."""
+        return np.column_stack([self.entity[slots], self.negatives[self.row[slots]]])
+
+    def select(self, facts: np.ndarray | slice) -> "Contest":
+        facts = np.arange(len(self))[facts]
+        return self.of(self.plain.select(facts), self.negatives, self.row[self.slots_of(facts)])
+
+    def thinned(self, rng: np.random.Generator) -> Any:
+        return self.plain.thinned(rng)
+
+    def joined(self, other: KnowledgeBase) -> Any:
+        return self.plain.joined(other)

@@ -1,0 +1,94 @@
+"""Instances that share a fact node: from multi-valued roles, and by the grouping of G_fact."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from torch_nary.data.keys import query_keys
+from torch_nary.data.knowledge_base import KnowledgeBase
+from torch_nary.data.ragged import expand, pointers
+from torch_nary.data.vocabulary import Role, Vocabulary
+from torch_nary.errors import InputError
+
+FACT_ID = "FACT-ID"
+MAX_INSTANCES = 100_000
+
+
+def instances(kb: KnowledgeBase, fact_nodes: bool = True) -> KnowledgeBase:
+    """A fact for each way to choose one entity per role. Those of one fact share its node."""
+    order = np.lexsort((kb.role, kb.fact))
+    start = np.flatnonzero(np.diff(kb.fact[order] * kb.num_roles + kb.role[order], prepend=-1))
+    values = np.diff(start, append=len(order))  # Of each role of each fact.
+    roles = np.bincount(kb.fact[order[start]], minlength=len(kb))
+    first = pointers(roles)[:-1]
+    if (
+        len(kb)
+        and (most := np.multiply.reduceat(values.astype(float), first)).max() > MAX_INSTANCES
+    ):
+        relation = kb.vocabulary.relations[kb.relation[most.argmax()]]
+        raise InputError(
+            f"A fact of {relation!r} would expand to {most.max():,.0f} instances, "
+            f"and the limit is {MAX_INSTANCES:,}."
+        )
+    fact, number = expand(np.zeros(len(kb), np.int64), np.multiply.reduceat(values, first))
+    ptr = pointers(roles[fact])
+    slots = np.empty(ptr[-1], np.int64)
+    for place in range(roles.max(initial=0)):  # An instance's number has a digit per role.
+        has = np.flatnonzero(roles[fact] > place)
+        run = first[fact[has]] + place
+        number[has], digit = np.divmod(number[has], values[run])
+        slots[ptr[has] + place] = order[start[run] + digit]
+    out = KnowledgeBase(kb.vocabulary, kb.relation[fact], ptr, kb.role[slots], kb.entity[slots])
+    return with_fact_nodes(out, kb.keys[fact]) if fact_nodes else out
+
+
+def slot_queries(kb: KnowledgeBase) -> np.ndarray:
+    """``[S]``, the key of each fact with that slot opened."""
+    return query_keys(kb.keys[kb.fact], kb.role, kb.entity)
+
+
+def group_keys(kb: KnowledgeBase, among: KnowledgeBase | None = None) -> np.ndarray:
+    """``[F]``, equal for the facts of a group: one relation, and the same slots but for one role.
+
+    A fact joins its largest group, ties going to the lowest role, so groups never chain. Their
+    sizes are counted ``among`` some facts with the same ids, by default these.
+    """
+    key = slot_queries(kb)
+    counted = np.sort(key if among is None else slot_queries(among))
+    size = np.searchsorted(counted, key, side="right") - np.searchsorted(counted, key)
+    return key[np.lexsort((key, kb.role, -size, kb.fact))[kb.ptr[:-1]]]
+
+
+def node_table(kb: KnowledgeBase) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The keys of the facts' queries, the group that each one matches, and the groups' relations.
+
+    A query matches the largest group that has a fact with its visible slots.
+    """
+    _, first, group, size = np.unique(group_keys(kb), True, True, True)
+    order = np.argsort(-size[group[kb.fact]], kind="stable")
+    keys, best = np.unique(slot_queries(kb).view(np.int64)[order], return_index=True)
+    return keys, group[kb.fact[order[best]]], kb.relation[first]
+
+
+def with_fact_nodes(kb: KnowledgeBase, keys: np.ndarray) -> KnowledgeBase:
+    """Each fact with one more slot, in its relation's role ``FACT-ID``, for the node of its key."""
+    words, node = with_node_type(kb.vocabulary, keys)
+    extra = (Role(FACT_ID, r, len(words.types) - 1) for r in range(kb.num_relations))
+    words = replace(words, roles=(*words.roles, *extra))
+    role = np.insert(kb.role, kb.ptr[1:], kb.num_roles + kb.relation)
+    entity = np.insert(kb.entity, kb.ptr[1:], node)
+    return KnowledgeBase(words, kb.relation, kb.ptr + np.arange(len(kb) + 1), role, entity)
+
+
+def with_node_type(words: Vocabulary, keys: np.ndarray) -> tuple[Vocabulary, np.ndarray]:
+    """The vocabulary with a new type of entity, one per distinct key, and each key's entity."""
+    if FACT_ID in words.types:
+        raise InputError("These facts have fact nodes already.")
+    distinct, index = np.unique(keys, return_inverse=True)
+    grown = replace(
+        words,
+        types=(*words.types, FACT_ID),
+        entities=(*words.entities, *(f"fact {key:016x}" for key in distinct.tolist())),
+        entity_types=words.entity_types + (len(words.types),) * len(distinct),
+    )
+    return grown, len(words.entities) + index

@@ -1,0 +1,34 @@
+"""TransE, TransH, TransR, RotatE and NTN: heads for triples, on free entity vectors."""
+
+from torch_nary import nn
+from torch_nary.data import KnowledgeBase
+from torch_nary.models.triples import require_triples
+from torch_nary.train import Settings
+
+_SETTINGS = Settings(epochs=20, lr=0.02, batch_size=2048, negatives=512, hard_negatives=0.5)
+
+
+def transe(kb: KnowledgeBase, dim: int = 128, p: int = 1) -> tuple[nn.Model, Settings]:
+    return _model(kb, dim, nn.TransE(kb.num_relations, dim, p), 8 * (dim**-0.5 if p == 1 else 1))
+
+
+def transh(kb: KnowledgeBase, dim: int = 128) -> tuple[nn.Model, Settings]:
+    return _model(kb, dim, nn.TransH(kb.num_relations, dim), scale=8)
+
+
+def transr(kb: KnowledgeBase, dim: int = 64) -> tuple[nn.Model, Settings]:
+    return _model(kb, dim, nn.TransR(kb.num_relations, dim), scale=4)
+
+
+def rotate(kb: KnowledgeBase, dim: int = 256) -> tuple[nn.Model, Settings]:
+    return _model(kb, dim, nn.RotatE(kb.num_relations, dim, gamma=dim / 8), scale=4)
+
+
+def ntn(kb: KnowledgeBase, dim: int = 50) -> tuple[nn.Model, Settings]:
+    return _model(kb, dim, nn.NTN(kb.num_relations, dim), scale=2)
+
+
+def _model(kb: KnowledgeBase, dim: int, head: nn.Head, scale: float) -> tuple[nn.Model, Settings]:
+    require_triples(kb, type(head).__name__)
+    loss = nn.SoftmaxLoss(smoothing=0.1, scale=scale)
+    return nn.Model(nn.LookupEncoder(kb.num_entities, dim), head, loss), _SETTINGS

@@ -1,0 +1,210 @@
+"""Scores of each query's own candidates: gathered, normalised and summed in one pass."""
+
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+from torch import Tensor
+
+from torch_nary.ops import cpu, gpu
+from torch_nary.ops.rows import Rows
+from torch_nary.ops.simd import (
+    LANES,
+    absolute,
+    aligned,
+    fill,
+    load,
+    prefetch,
+    splat,
+    store,
+    times_sign,
+    total,
+    zero,
+)
+from torch_nary.ops.sparse import counting_sort
+
+SIGNED, ABSOLUTE, SQUARED = 0, 1, 2
+_GROUP = 8  # Rows that are worked on while the next ones are on their way from memory.
+_CACHED = 4096  # Vectors of queries that, with their gradients, fit a core's cache.
+
+
+def picked_sum(
+    power: int, scale: Tensor, shift: Tensor, rows: Rows, index: Tensor, unit: bool
+) -> Tensor:
+    """``out[b, k] = Σ f(scale[b] ∘ e + shift[b])``, where ``e`` is the row ``index[b, k]``.
+
+    ``power`` names ``f``. With ``unit``, ``e`` is scaled to unit length. Where no gradient is
+    taken, a row may be −1, and is passed over.
+    """
+    table = rows.table
+    count = len(table if rows.source is None else rows.source)
+    for row in map(int, index.aminmax() if index.numel() else ()):
+        if not (0 <= row < count or (row == -1 and not torch.is_grad_enabled())):
+            raise IndexError(f"There is no row {row} among the {count} candidates.")
+    if not scale.shape == shift.shape == (len(index), table.size(1)):
+        raise ValueError(
+            f"Queries of shape {tuple(scale.shape)} do not fit the index {tuple(index.shape)} "
+            f"and rows of width {table.size(1)}."
+        )
+    scale, shift = (t.to(table.dtype).contiguous() for t in (scale, shift))
+    index = index.long().contiguous()
+    return _PickedSum.apply(scale, shift, table.contiguous(), rows, index, power, unit)
+
+
+class _PickedSum(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any,
+        scale: Tensor,
+        shift: Tensor,
+        table: Tensor,
+        rows: Rows,
+        index: Tensor,
+        power: int,
+        unit: bool,
+    ) -> Tensor:
+        at = rows.locate(index)
+        # Per candidate: its score, 1 / its length, and the score's derivative along it.
+        out, factor, radial = (table.new_zeros(index.shape) for _ in range(3))
+        ctx.save_for_backward(scale, shift, table, at, factor, radial)
+        ctx.rows, ctx.index, ctx.sizes = rows, index, (*index.shape, table.size(1), power, unit)
+        forward = gpu.kernels().picked if gpu.compiled_for(table) else _forward
+        forward(scale, shift, table, at, factor, radial, out, *ctx.sizes)
+        return out
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        scale, _, table, at, *_ = saved = ctx.saved_tensors
+        collected = ctx.rows.grad is not None
+        sink, into = (ctx.rows.grad, ctx.index) if collected else (torch.zeros_like(table), at)
+        grads = (grad.contiguous(), *cpu.empty(scale, 2, *scale.shape))
+        if gpu.compiled_for(table):
+            gpu.kernels().picked_backward(*saved, *grads, sink, into, *ctx.sizes)
+        else:
+            order, ptr = counting_sort(into.numpy().ravel(), len(sink))
+            _backward(*saved, *grads, sink, order, ptr, cpu.threads(), *ctx.sizes)
+        return *grads[1:], None if collected else sink, None, None, None, None
+
+
+@numba.njit(inline="always")
+def _slope(power: int, outer: Any, z: Any) -> Any:
+    """``outer`` times the derivative at ``z``, without the 2 of a square."""
+    return times_sign(outer, z) if power == ABSOLUTE else outer * z if power == SQUARED else outer
+
+
+@cpu.kernel
+def _forward(
+    scale: np.ndarray,
+    shift: np.ndarray,
+    table: np.ndarray,
+    at: np.ndarray,
+    factor: np.ndarray,
+    radial: np.ndarray,
+    out: np.ndarray,
+    queries: int,
+    count: int,
+    dim: int,
+    power: int,
+    unit: bool,
+) -> None:
+    for b in numba.prange(queries):
+        # Padded copies start on cache lines and need no masks.
+        ws, ss = aligned(dim + LANES, table), aligned(dim + LANES, table)
+        for j in range(0, dim, LANES):
+            store(ws, j, LANES, load(scale, b * dim + j, dim - j))
+            store(ss, j, LANES, load(shift, b * dim + j, dim - j))
+        for first in range(b * count, (b + 1) * count, _GROUP):
+            last = min(first + _GROUP, (b + 1) * count)
+            for pick in range(first, last):
+                row, squares = max(at[pick], 0) * dim, zero(table)
+                for j in range(0, dim if unit else 0, LANES):
+                    e = load(table, row + j, dim - j)
+                    squares += e * e
+                factor[pick] = 1 / max(np.sqrt(total(squares)), 1e-12) if unit else 1
+            for pick in range(first, last):
+                row, coming = at[pick] * dim, max(at[min(pick + _GROUP, len(at) - 1)], 0) * dim
+                shrink, sums, along = fill(table, factor[pick]), zero(table), zero(table)
+                for j in range(0, dim, LANES):
+                    prefetch(table, coming + j)
+                    if row >= 0:
+                        scaled = load(ws, j, LANES) * shrink * load(table, row + j, dim - j)
+                        z = scaled + load(ss, j, LANES)
+                        sums += absolute(z) if power == ABSOLUTE else z * z if power else z
+                        along += _slope(power, scaled, z)
+                prefetch(table, coming + dim - 1)
+                out[pick], radial[pick] = total(sums), total(along)
+
+
+@cpu.kernel
+def _backward(
+    scale: np.ndarray,
+    shift: np.ndarray,
+    table: np.ndarray,
+    at: np.ndarray,
+    factor: np.ndarray,
+    radial: np.ndarray,
+    grad: np.ndarray,
+    grad_scale: np.ndarray,
+    grad_shift: np.ndarray,
+    sink: np.ndarray,
+    order: np.ndarray,
+    ptr: np.ndarray,
+    threads: int,
+    queries: int,
+    count: int,
+    dim: int,
+    power: int,
+    unit: bool,
+) -> None:
+    """Goes row by row, so each is read and written once, while the queries stay in cache."""
+    rows, query, outer = at[order], order // count, grad[order] * grad.dtype.type(max(power, 1))
+    vectors = (dim + LANES - 1) // LANES
+    # Channels do not interact, so threads share them out and never write the same place.
+    parts = min(vectors, max(threads, vectors * queries // _CACHED + 1))
+    for part in numba.prange(parts):
+        low = vectors * np.int64(part) // parts * LANES
+        width = vectors * np.int64(part + 1) // parts * LANES - low
+        panel = aligned(4 * width * queries, table)  # [query, vector, (w, s, grad_w, grad_s)]
+        es, grad_es = aligned(width, table), aligned(width, table)
+        for b in range(queries):
+            for j in range(0, width, LANES):
+                to, k = 4 * (b * width + j), low + j
+                store(panel, to, LANES, load(scale, b * dim + k, dim - k))
+                store(panel, to + LANES, LANES, load(shift, b * dim + k, dim - k))
+                store(panel, to + 2 * LANES, LANES, zero(table))
+                store(panel, to + 3 * LANES, LANES, zero(table))
+        for target in range(len(ptr) - 1):
+            if ptr[target] == ptr[target + 1]:
+                continue
+            row, shrink = rows[ptr[target]] * dim + low, fill(table, factor[order[ptr[target]]])
+            coming = rows[min(ptr[min(target + _GROUP, len(ptr) - 1)], len(rows) - 1)] * dim + low
+            for j in range(0, width, LANES):
+                prefetch(table, coming + j)
+                prefetch(sink, (target + _GROUP) * dim + low + j)
+                store(es, j, LANES, load(table, row + j, dim - low - j) * shrink)
+                store(grad_es, j, LANES, zero(table))
+            prefetch(table, coming + width - 1)
+            along = 0.0
+            for i in range(ptr[target], ptr[target + 1]):
+                along += outer[i] * radial[order[i]]
+                upstream = splat(outer, i)
+                for j in range(0, width, LANES):
+                    to = 4 * (query[i] * width + j)
+                    e, w = load(es, j, LANES), load(panel, to, LANES)
+                    g = _slope(power, upstream, w * e + load(panel, to + LANES, LANES))
+                    store(panel, to + 2 * LANES, LANES, load(panel, to + 2 * LANES, LANES) + g * e)
+                    store(panel, to + 3 * LANES, LANES, load(panel, to + 3 * LANES, LANES) + g)
+                    store(grad_es, j, LANES, load(grad_es, j, LANES) + g * w)
+            # Scaling to unit length removes the part of the gradient that lies along the row.
+            back = fill(table, -along if unit else 0.0)
+            for j in range(0, width, LANES):
+                g = load(grad_es, j, LANES) + back * load(es, j, LANES)
+                to, n = target * dim + low + j, dim - low - j
+                store(sink, to, n, load(sink, to, n) + g * shrink)
+        for b in range(queries):
+            for j in range(0, width, LANES):
+                to, k = 4 * (b * width + j), low + j
+                store(grad_scale, b * dim + k, dim - k, load(panel, to + 2 * LANES, LANES))
+                store(grad_shift, b * dim + k, dim - k, load(panel, to + 3 * LANES, LANES))

@@ -1,0 +1,100 @@
+"""The two ways in which queries meet candidates: all share them, or each has its own."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.utils.checkpoint import checkpoint
+
+from torch_nary.ops import cpu, gpu
+from torch_nary.ops.l1 import l1_distance
+from torch_nary.ops.picked import ABSOLUTE, SIGNED, picked_sum
+from torch_nary.ops.product import product
+from torch_nary.ops.rows import Rows
+
+Each = Callable[[Tensor], Tensor]
+"""Takes candidates ``[copies, B, dim]`` to scores ``[copies, B]``."""
+
+_TILE = 1 << 22  # Elements of candidates that plain PyTorch holds at a time.
+
+
+class Pool:
+    """The vectors ``[C, dim]`` of shared candidates, and what is derived from them alone."""
+
+    def __init__(self, x: Tensor) -> None:
+        self.x = x
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    @cached_property
+    def square(self) -> Tensor:
+        return self.x.square()
+
+    def dot(self, vector: Tensor) -> Tensor:
+        return product(vector, self.x)
+
+    def l1(self, scale: Tensor, shift: Tensor) -> Tensor:
+        return l1_distance(scale, shift, self.x)
+
+    def map(self, each: Each, queries: int) -> Tensor:
+        """Any score, a tile of candidates at a time."""
+        return _tiled(each, self.x[:, None].expand(-1, queries, -1), queries * self.x.size(1))
+
+
+@dataclass(frozen=True)
+class Picks:
+    """``K`` candidates for each query, read from a table as they are scored.
+
+    Attributes:
+        rows: The table.
+        index: ``[B, K]``, the rows that each query scores. The score of a row −1 means nothing.
+        unit: Whether rows are scaled to unit length.
+        form: What else is done to a row first. No fused kernel can do it.
+    """
+
+    rows: Rows
+    index: Tensor
+    unit: bool = False
+    form: Callable[[Tensor], Tensor] | None = None
+
+    def __len__(self) -> int:
+        return self.index.size(1)
+
+    def dot(self, vector: Tensor) -> Tensor:
+        return self.sum(SIGNED, vector, torch.zeros_like(vector))
+
+    def l1(self, scale: Tensor, shift: Tensor) -> Tensor:
+        return self.sum(ABSOLUTE, scale, shift)
+
+    def sum(self, power: int, scale: Tensor, shift: Tensor) -> Tensor:
+        """The sum over the channels of ``scale ∘ e + shift``: signed, absolute or squared."""
+        table = self.rows.table
+        if self.form is None and (cpu.compiled_for(table) or gpu.compiled_for(table)):
+            return picked_sum(power, scale, shift, self.rows, self.index, self.unit)
+
+        def each(x: Tensor) -> Tensor:
+            x = torch.addcmul(shift, scale, x)
+            return (x if power == SIGNED else x.abs() ** power).sum(-1)
+
+        return self.map(each, len(scale))
+
+    def map(self, each: Each, queries: int) -> Tensor:
+        """Any score, a tile of candidates at a time."""
+
+        def tile(index: Tensor) -> Tensor:
+            x = self.rows.take(index.flatten().clamp(min=0))
+            x = F.normalize(x) if self.unit else x
+            return each((self.form(x) if self.form else x).unflatten(0, index.shape))
+
+        return _tiled(tile, self.index.T, queries * self.rows.table.size(1))
+
+
+def _tiled(score: Each, candidates: Tensor, elements: int) -> Tensor:
+    tiles = candidates.split(max(1, _TILE // max(1, elements)))
+    if len(tiles) == 1 or not torch.is_grad_enabled():
+        return torch.cat([score(tile) for tile in tiles]).T
+    return torch.cat([checkpoint(score, tile, use_reentrant=False) for tile in tiles]).T

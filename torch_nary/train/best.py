@@ -1,0 +1,46 @@
+"""Validation during training, and the weights that did best in it."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from torch_nary.data import KnowledgeBase, KnownAnswers
+from torch_nary.data.contest import Contest
+from torch_nary.evaluate import Scorer, rank_slots, summarize
+from torch_nary.nn import Model
+from torch_nary.train.vectors import Vectors
+
+_FACTS = 3000  # Validation ranks a fixed sample of at most this many facts,
+_CONTESTS = 50_000  # or of this many that bring their own few negatives.
+
+
+class Best:
+    """The weights with the highest valid MRR so far, and the validations since."""
+
+    def __init__(self, model: Model, kb: KnowledgeBase, valid: KnowledgeBase, vectors: Vectors):
+        self._model, self._vectors = model, vectors
+        order = np.random.default_rng(0).permutation(len(valid))
+        contest = isinstance(valid, Contest)
+        self._sample = valid.select(order[: _CONTESTS if contest else _FACTS])
+        self._known = None if contest else KnownAnswers(kb, valid)
+        self.mrr, self.misses = 0.0, 0
+        self.weights: dict[str, Tensor] = {}
+
+    @torch.no_grad()
+    def validate(self, last: bool) -> float:
+        """The model's MRR now. After the ``last`` validation, the model has the best weights."""
+        model, sample, vectors = self._model, self._sample, self._vectors
+        scorer = Scorer(model.head, vectors.own(), sample.vocabulary, shard=vectors.shard)
+        mrr = summarize(rank_slots(scorer, sample, self._known))["mrr"]
+        self.misses = 0 if mrr > self.mrr else self.misses + 1
+        if mrr >= self.mrr:
+            self.mrr, self.weights = mrr, {}  # The old copy goes first: a table can be large.
+            if not last:
+                self.weights = {k: v.to("cpu", copy=True) for k, v in model.state_dict().items()}
+        return mrr
+
+    def restore(self) -> None:
+        """Gives the model the best weights, unless it has them."""
+        if self.weights:
+            self._model.load_state_dict(self.weights)
+            self.weights = {}

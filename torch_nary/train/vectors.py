@@ -1,0 +1,147 @@
+"""How a step gets entity vectors from each kind of encoder, and hands their gradient back."""
+
+import numba
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import Parameter
+
+from torch_nary.data import KnowledgeBase
+from torch_nary.nn import Encoder, LookupEncoder, NodePiece, ShardedEncoder
+from torch_nary.ops import Rows, Shard, cpu
+from torch_nary.train.settings import Settings
+
+
+class Vectors:
+    """A pass of the encoder over all entities, with the step's facts hidden.
+
+    Attributes:
+        local: Whether :meth:`open` gives only the entities that it is asked for.
+        table: The entity table, if it is sharded or gets sparse gradients.
+    """
+
+    local = False
+    table: Parameter | None = None
+
+    def __init__(self, encoder: Encoder, kb: KnowledgeBase, shard: Shard, device: torch.device):
+        self.encoder, self.shard, self.device = encoder, shard, device
+        self._graph = kb.to_hetero_data().to(device) if encoder.uses_graph else None
+        self._entities, self._space = kb.num_entities, torch.empty(0)
+
+    def open(self, ids: np.ndarray, facts: np.ndarray) -> Rows:
+        """The vectors of the entities ``ids``, which rise, or of all if this is not ``local``."""
+        return self._collect(self.encoder(self._graph, self._tensor(facts)))
+
+    def close(self, rows: Rows) -> None:
+        """Takes the gradient that ``rows`` has collected back to the encoder's parameters."""
+        if self._x.requires_grad:
+            self._x.backward(rows.grad)
+
+    def own(self) -> Tensor:
+        """The vectors of this process's entities, for ranking."""
+        return self.encoder(self._graph)[self.shard.own].contiguous()
+
+    def release(self) -> None:
+        """Leaves the encoder as it was found, but for its values."""
+
+    def _tensor(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(self.device)
+
+    def _collect(self, x: Tensor, source: Tensor | None = None) -> Rows:
+        self._x, size = x, len(x if source is None else source)
+        if len(self._space) < size:  # Fresh memory costs more than the work that is done in it.
+            self._space = cpu.empty(x, min(size + size // 8, self._entities), x.size(1))
+        return Rows.collecting(x, self._space[:size], source)
+
+
+class _Spelt(Vectors):
+    """Encodes only the step's entities."""
+
+    local = True
+    encoder: NodePiece
+
+    def open(self, ids: np.ndarray, facts: np.ndarray) -> Rows:
+        return self._collect(self.encoder.subset(self._tensor(ids)).to(self.encoder.role.weight))
+
+    def own(self) -> Tensor:
+        return self.encoder.subset(self._tensor(np.arange(self._entities)[self.shard.own].copy()))
+
+
+class _Table(Vectors):
+    """Reads the step's rows where they lie: in this process's table, or in the others'."""
+
+    local = True
+    encoder: LookupEncoder | ShardedEncoder
+    table: Parameter
+
+    def deal_out(self, sparse: bool) -> "_Table":
+        self.table, self._sparse = self.encoder.weight, sparse
+        if isinstance(self.encoder, LookupEncoder):
+            own = self.table.data[self.shard.own]
+            self.table.data = cpu.empty(own, *own.shape).copy_(own)
+        return self
+
+    def open(self, ids: np.ndarray, facts: np.ndarray) -> Rows:
+        if self.shard.count == 1:
+            return self._collect(self.table, self._tensor(ids))
+        x, self._route = self.shard.fetch(self.table.detach(), self._tensor(ids))
+        return self._collect(x)
+
+    def close(self, rows: Rows) -> None:
+        assert rows.grad is not None
+        if rows.source is None:
+            ids, grad = self.shard.send_back(self._route, rows.grad)
+        else:
+            ids, grad = rows.source, rows.grad
+        grad = torch.sparse_coo_tensor(
+            ids[None], grad, self.table.shape, check_invariants=False, is_coalesced=True
+        )
+        self.table.grad = grad if self._sparse else grad.to_dense()
+
+    def own(self) -> Tensor:
+        return self.table
+
+    def release(self) -> None:
+        if isinstance(self.encoder, LookupEncoder):
+            self.table.data = self.shard.whole(self.table.data, self._entities)
+
+
+def vectors_for(encoder: Encoder, kb: KnowledgeBase, settings: Settings, shard: Shard) -> Vectors:
+    """The cheapest way that suits the encoder and the optimiser."""
+    context = (encoder, kb, shard, next(encoder.parameters(), torch.empty(0)).device)
+    if isinstance(encoder, NodePiece):
+        if not encoder.tokenized:
+            encoder.tokenize(kb.to_hetero_data())
+        return _Spelt(*context)
+    sparse = settings.optimizer == "row-adam"
+    sparse |= settings.optimizer == "sgd" and not settings.weight_decay
+    if type(encoder) in (LookupEncoder, ShardedEncoder) and (sparse or shard.count > 1):
+        return _Table(*context).deal_out(sparse)
+    return Vectors(*context)
+
+
+class Renumbering:
+    """Numbers a step's entities from 0, in a time that does not depend on how many exist."""
+
+    def __init__(self, num_entities: int) -> None:
+        self._seen, self._new = np.zeros(num_entities, bool), np.empty(num_entities, np.int32)
+
+    def distinct(self, arrays: list[np.ndarray]) -> np.ndarray:
+        """The ids in these arrays, in rising order. Their places there are the new numbers."""
+        ids = np.sort(_distinct(np.concatenate([a.ravel() for a in arrays]), self._seen))
+        self._new[ids] = np.arange(len(ids))
+        return ids
+
+    def __call__(self, ids: np.ndarray) -> np.ndarray:
+        return self._new.take(ids).astype(np.int64)
+
+
+@numba.njit(cache=True)
+def _distinct(ids: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    count = 0
+    for i in ids:
+        ids[count] = i
+        count += not seen[i]
+        seen[i] = True
+    seen[ids[:count]] = False
+    return ids[:count]
