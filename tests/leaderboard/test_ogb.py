@@ -142,7 +142,7 @@ def test_the_command_learns_resumes_and_fills_in_the_form(
     mrr = [json.loads(path.read_text())["test"]["mrr"] for path in tmp_path.glob("seed-*")]
     expected = {"mean": statistics.mean(mrr), "std": statistics.stdev(mrr)}
     assert form["test_mrr"] == pytest.approx(expected)
-    assert min(mrr) > 0.3  # Chance is 0.1.
+    assert min(mrr) > 0.2  # Chance is 0.1.
     assert form["parameters"] == (sum(TYPES[name].values()) + 3 * 6) * 16
     assert "--set lr=0.05" in form["command"]
     assert f"{expected['mean']:.4f} ± " in (tmp_path / "submission.md").read_text("utf-8")

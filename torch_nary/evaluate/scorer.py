@@ -10,6 +10,7 @@ from torch import Tensor
 
 from torch_nary.data import KnowledgeBase, KnownAnswers, Vocabulary
 from torch_nary.data.contest import Contest
+from torch_nary.errors import DivergenceError
 from torch_nary.loader import Batch, QueryLoader
 from torch_nary.nn import Head, Query
 from torch_nary.ops import Candidates, Rows, Shard, cpu
@@ -36,7 +37,7 @@ class Scorer:
         vocabulary: That of the facts to score.
         rescore: What the head's scores pass through, if anything.
         shard: This process, if several are each to score their own entities.
-        keys: Gives the ``keys`` of a :class:`~torch_nary.loader.QueryLoader`, if not the usual.
+        keys: For a scorer of one set of facts, see :class:`~torch_nary.loader.QueryLoader`.
     """
 
     def __init__(
@@ -46,7 +47,7 @@ class Scorer:
         vocabulary: Vocabulary,
         rescore: Rescore | None = None,
         shard: Shard | None = None,
-        keys: Callable[[KnowledgeBase], np.ndarray] | None = None,
+        keys: np.ndarray | None = None,
     ) -> None:
         self._head, self._x, self._words, self._rescore = head, x.detach(), vocabulary, rescore
         self.shard, self._keys = shard or Shard(), keys
@@ -92,7 +93,9 @@ class Scorer:
             answer = self._head.candidates(self.shard.read(self._x, batch.answer))
             return self._query(batch).score_each(answer)
 
-        return self._mean(kb, own).numpy()
+        if (scores := self._mean(kb, own)).isnan().any():
+            raise DivergenceError("The model gave a score that is NaN.")
+        return scores.numpy()
 
     @torch.no_grad()
     def fact_vectors(self, kb: KnowledgeBase) -> Tensor:
@@ -110,7 +113,7 @@ class Scorer:
         return total
 
     def _loader(self, kb: KnowledgeBase) -> QueryLoader:
-        return QueryLoader(kb, self._x.device, self._keys(kb) if self._keys else None)
+        return QueryLoader(kb, self._x.device, self._keys)
 
     def _query(self, batch: Batch) -> Query:
         return self._head.query(self.shard.read(self._x, batch.entity), batch.facts)

@@ -7,10 +7,18 @@ from torch_nary.nn import CoRelatE, FactGraphEncoder, JointLoss, Model, SoftmaxL
 from torch_nary.train import Settings
 
 
-def correlate(kb: KnowledgeBase, dim: int = 128) -> tuple[Model, Settings]:
-    blocks = dim // math.gcd(dim, 4)
-    encoder = FactGraphEncoder(kb.num_entities, kb.num_roles, dim, num_blocks=blocks)
-    head = CoRelatE(kb.num_relations, kb.num_roles, dim, (4, 4, 4), num_blocks=blocks, dropout=0.1)
-    loss = JointLoss((0, 0, 0.01), combined=SoftmaxLoss(smoothing=0.5))
+def correlate(
+    kb: KnowledgeBase,
+    dim: int = 128,
+    weights: tuple[float, float, float] = (4, 4, 4),
+    fr: float = 0.01,
+    layers: int = 1,
+    bases: int | None = None,
+) -> tuple[Model, Settings]:
+    """``weights`` are those of the score's terms, and ``fr`` that of the loss for FR."""
+    blocks = None if bases else dim // math.gcd(dim, 4)
+    encoder = FactGraphEncoder(kb.num_entities, kb.num_roles, dim, layers, bases, blocks)
+    head = CoRelatE(kb.num_relations, kb.num_roles, dim, weights, bases, blocks, dropout=0.1)
+    loss = JointLoss((0, 0, fr), combined=SoftmaxLoss(smoothing=0.5))
     settings = Settings(epochs=20, lr=0.05, negatives=4096, partial_queries=0.1)
     return Model(encoder, head, loss), settings

@@ -3,6 +3,7 @@
 from torch_nary.ops.candidates import Candidates
 from torch_nary.ops.dropout import dropout
 from torch_nary.ops.l1 import l1_distance
+from torch_nary.ops.normalize import normalize
 from torch_nary.ops.pools import Picks, Pool
 from torch_nary.ops.product import product
 from torch_nary.ops.query import Query
@@ -23,6 +24,7 @@ __all__ = [
     "dropout",
     "l1_distance",
     "logsumexp_and_mean",
+    "normalize",
     "product",
     "rank",
     "role_degree",

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
 from torch_nary.ops import cpu, gpu
 from torch_nary.ops.l1 import l1_distance
+from torch_nary.ops.normalize import normalize
 from torch_nary.ops.picked import ABSOLUTE, SIGNED, picked_sum
 from torch_nary.ops.product import product
 from torch_nary.ops.rows import Rows
@@ -87,7 +87,7 @@ class Picks:
 
         def tile(index: Tensor) -> Tensor:
             x = self.rows.take(index.flatten().clamp(min=0))
-            x = F.normalize(x) if self.unit else x
+            x = normalize(x) if self.unit else x
             return each((self.form(x) if self.form else x).unflatten(0, index.shape))
 
         return _tiled(tile, self.index.T, queries * self.rows.table.size(1))

@@ -10,6 +10,7 @@ import torch
 import triton
 import triton.language as tl
 from torch import Tensor
+from triton.language import tensor
 
 _TILE = {"Q": 16, "C": 32, "D": 16}  # Queries, shared candidates and channels.
 _PICKS = {"C": 32, "D": 64}
@@ -18,26 +19,28 @@ _SPAN = 1024  # Shared candidates per program of the backward pass.
 
 
 @triton.jit
-def _block(at: Any, rows: Any, in_rows: Any, columns: Any, width: Any) -> Any:
+def _block(at: tensor, rows: tensor, in_rows: tensor, columns: tensor, width: tensor) -> tensor:
     """The addresses of a block of a row-major matrix, and which of them exist."""
     place = at + rows.to(tl.int64)[:, None] * width + columns[None, :]
     return place, in_rows[:, None] & (columns < width)[None, :]
 
 
 @triton.jit
-def _read(at: Any, rows: Any, in_rows: Any, columns: Any, width: Any) -> Any:
+def _read(at: tensor, rows: tensor, in_rows: tensor, columns: tensor, width: tensor) -> tensor:
     place, mask = _block(at, rows, in_rows, columns, width)
     return tl.load(place, mask, 0.0)
 
 
 @triton.jit
-def _add(at: Any, rows: Any, in_rows: Any, columns: Any, width: Any, values: Any) -> None:
+def _add(
+    at: tensor, rows: tensor, in_rows: tensor, columns: tensor, width: tensor, values: tensor
+) -> None:
     place, mask = _block(at, rows, in_rows, columns, width)
     tl.atomic_add(place, values, mask, sem="relaxed")
 
 
 @triton.jit
-def _slope(z: Any, POWER: tl.constexpr) -> Any:
+def _slope(z: tensor, POWER: tl.constexpr) -> tensor:
     """The derivative of ``z``, ``|z|`` or ``z²``."""
     if POWER == 1:
         slope = (z > 0).to(tl.float32) - (z < 0).to(tl.float32)
@@ -50,8 +53,8 @@ def _slope(z: Any, POWER: tl.constexpr) -> Any:
 
 @triton.jit
 def _l1(
-    scale: Any, shift: Any, x: Any, out: Any, queries: Any, count: Any, dim: Any,
-    Q: tl.constexpr, C: tl.constexpr, D: tl.constexpr,
+    scale: tensor, shift: tensor, x: tensor, out: tensor, queries: tensor, count: tensor,
+    dim: tensor, Q: tl.constexpr, C: tl.constexpr, D: tl.constexpr,
 ) -> None:  # fmt: skip
     c, b = tl.program_id(0) * C + tl.arange(0, C), tl.program_id(1) * Q + tl.arange(0, Q)
     total = tl.zeros((Q, C), tl.float32)
@@ -66,9 +69,9 @@ def _l1(
 
 @triton.jit
 def _l1_backward(
-    grad: Any, scale: Any, shift: Any, x: Any, grad_scale: Any, grad_shift: Any, grad_x: Any,
-    queries: Any, count: Any, dim: Any,
-    Q: tl.constexpr, C: tl.constexpr, D: tl.constexpr, SPAN: tl.constexpr,
+    grad: tensor, scale: tensor, shift: tensor, x: tensor, grad_scale: tensor, grad_shift: tensor,
+    grad_x: tensor, queries: tensor, count: tensor, dim: tensor, Q: tl.constexpr, C: tl.constexpr,
+    D: tl.constexpr, SPAN: tl.constexpr,
 ) -> None:  # fmt: skip
     b, k = tl.program_id(1) * Q + tl.arange(0, Q), tl.program_id(2) * D + tl.arange(0, D)
     w, s = _read(scale, b, b < queries, k, dim), _read(shift, b, b < queries, k, dim)
@@ -98,9 +101,9 @@ def l1_backward(*args: Any) -> None:
 
 @triton.jit
 def _picked(
-    scale: Any, shift: Any, table: Any, at: Any, factor: Any, radial: Any, out: Any,
-    count: Any, dim: Any,
-    POWER: tl.constexpr, UNIT: tl.constexpr, C: tl.constexpr, D: tl.constexpr,
+    scale: tensor, shift: tensor, table: tensor, at: tensor, factor: tensor, radial: tensor,
+    out: tensor, count: tensor, dim: tensor, POWER: tl.constexpr, UNIT: tl.constexpr,
+    C: tl.constexpr, D: tl.constexpr,
 ) -> None:  # fmt: skip
     b, c = tl.program_id(0).to(tl.int64), tl.program_id(1) * C + tl.arange(0, C)
     pick = b * count + c
@@ -129,9 +132,9 @@ def _picked(
 
 @triton.jit
 def _picked_backward(
-    scale: Any, shift: Any, table: Any, at: Any, factor: Any, radial: Any,
-    grad: Any, grad_scale: Any, grad_shift: Any, sink: Any, into: Any, count: Any, dim: Any,
-    POWER: tl.constexpr, UNIT: tl.constexpr, C: tl.constexpr, D: tl.constexpr,
+    scale: tensor, shift: tensor, table: tensor, at: tensor, factor: tensor, radial: tensor,
+    grad: tensor, grad_scale: tensor, grad_shift: tensor, sink: tensor, into: tensor, count: tensor,
+    dim: tensor, POWER: tl.constexpr, UNIT: tl.constexpr, C: tl.constexpr, D: tl.constexpr,
 ) -> None:  # fmt: skip
     b, k = tl.program_id(0).to(tl.int64), tl.program_id(1) * D + tl.arange(0, D)
     w, s = tl.load(scale + b * dim + k, k < dim, 0.0), tl.load(shift + b * dim + k, k < dim, 0.0)
@@ -167,8 +170,8 @@ def picked_backward(*args: Any) -> None:
 
 @triton.jit
 def _segment(
-    x: Any, weight: Any, y: Any, tiles: Any, blocks: Any, block_in: Any, block_out: Any,
-    OUTER: tl.constexpr, R: tl.constexpr, I: tl.constexpr, O: tl.constexpr,
+    x: tensor, weight: tensor, y: tensor, tiles: tensor, blocks: tensor, block_in: tensor,
+    block_out: tensor, OUTER: tl.constexpr, R: tl.constexpr, I: tl.constexpr, O: tl.constexpr,
 ) -> None:  # fmt: skip
     """``y = x @ weight`` on a tile of one run's rows, or with ``OUTER``, ``weight += xᵀ @ y``."""
     tile, block = tiles + 3 * tl.program_id(0), tl.program_id(1)

@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from torch_nary.nn.part import Part
 from torch_nary.nn.slots import Facts, OpenFacts
-from torch_nary.ops import Picks, Pool, Rows
+from torch_nary.ops import Picks, Pool, Rows, normalize
 from torch_nary.ops.query import Query, Term
 
 
@@ -30,7 +29,7 @@ class Head(Part):
 
     def candidates(self, x: Tensor) -> Tensor:
         """Entity vectors, in the form that this head's queries score them."""
-        return F.normalize(x) if self.unit else x
+        return normalize(x) if self.unit else x
 
     def picks(self, rows: Rows, index: Tensor) -> Picks:
         """The same for each query's own candidates: the rows ``index``, of shape ``[B, K]``."""

@@ -1,14 +1,13 @@
 """m-TransH: a fact's entities, projected and weighted by role, balance the relation."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 from torch.linalg import vecdot
 from torch.nn import Embedding
 
 from torch_nary.nn.heads.head import Head
 from torch_nary.nn.slots import OpenFacts
-from torch_nary.ops import dropout
+from torch_nary.ops import dropout, normalize
 from torch_nary.ops.query import Query, project
 
 
@@ -73,7 +72,7 @@ class MTransH(Head):
         return self.constraint / 2 * (total.square().mean() + slant.square().mean())
 
     def _hyperplane(self, relation: Tensor) -> tuple[Tensor, Tensor]:
-        return F.normalize(self.normal(relation)), F.normalize(self.offset(relation))
+        return normalize(self.normal(relation)), normalize(self.offset(relation))
 
     def _pair(self, relation: Tensor, role: Tensor) -> Tensor:
         return relation * self.weight.num_embeddings + role

@@ -4,13 +4,12 @@ import math
 from dataclasses import dataclass
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 from torch.nn import Embedding
 
 from torch_nary.errors import InputError
 from torch_nary.nn.heads.binary import BinaryHead
-from torch_nary.ops import Picks, Pool
+from torch_nary.ops import Picks, Pool, normalize
 from torch_nary.ops.by_role import by_role
 from torch_nary.ops.query import Query, Term, project, runs
 
@@ -61,7 +60,7 @@ class TransH(TransE):
         torch.nn.init.normal_(self.normal.weight, std=dim**-0.5)
 
     def link(self, x: Tensor, relation: Tensor, forward: Tensor) -> Query:
-        normal = F.normalize(self.normal(relation))
+        normal = normalize(self.normal(relation))
         target = self.moved(project(self.candidates(x), normal), relation, forward)
         return Query.l2(x.new_ones(()), -target, normal, relation)
 

@@ -8,7 +8,7 @@ from torch.nn import Embedding
 
 from torch_nary.nn.heads.head import Head
 from torch_nary.nn.slots import OpenFacts
-from torch_nary.ops import Query
+from torch_nary.ops import Query, dropout
 
 
 class TripleRE(Head):
@@ -30,6 +30,7 @@ class TripleRE(Head):
         a: The factor of the role vectors.
         b: The factor of the translation. With 0 and ``u=0``, this is PairRE.
         tail_roles: The roles that are subtracted. Needed unless ``u`` is 0.
+        dropout: The share of the visible entities' channels to drop in training.
     """
 
     unit = True
@@ -44,6 +45,7 @@ class TripleRE(Head):
         a: float = 1.0,
         b: float = 1.0,
         tail_roles: Sequence[int] | None = None,
+        dropout: float = 0.0,
     ) -> None:
         super().__init__()
         if u and tail_roles is None:
@@ -51,6 +53,7 @@ class TripleRE(Head):
         self.role = Embedding(num_roles, dim)
         self.translation = Embedding(num_relations, dim) if b else None
         self.gamma, self.u, self.a, self.b = gamma, u, a, b
+        self.dropout = dropout
         sign = torch.ones(num_roles, 1)
         if tail_roles is not None:
             sign[list(tail_roles)] = -1
@@ -59,10 +62,13 @@ class TripleRE(Head):
             torch.nn.init.uniform_(weight, -(gamma + 2) / dim, (gamma + 2) / dim)
 
     def query(self, x: Tensor, facts: OpenFacts) -> Query:
-        shift = facts.sum(self.candidates(x) * self._scale(facts.role))
+        x = dropout(self.candidates(x), self.dropout, self.training)
+        shift = facts.sum(x * self._scale(facts.role))
         if self.translation is not None:
             shift = shift.add(self.translation(facts.relation), alpha=self.b)
         return Query.l1(self._scale(facts.open_role), shift).plus(self.gamma, shift)
 
     def _scale(self, role: Tensor) -> Tensor:
-        return self.sign[role] * (self.a * self.role(role) + self.u)
+        if len(role) < len(self.sign):
+            return self.sign[role] * (self.a * self.role(role) + self.u)
+        return (self.sign * (self.a * self.role.weight + self.u)).index_select(0, role)
