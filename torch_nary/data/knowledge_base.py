@@ -1,17 +1,19 @@
 """The container of facts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from torch_nary.data import keys
+from torch_nary.data import graphs, keys
 from torch_nary.data.ragged import expand, pointers
 from torch_nary.data.vocabulary import SHARED, Vocabulary
 from torch_nary.errors import InputError
 
 if TYPE_CHECKING:
+    from torch import Tensor
     from torch_geometric.data import HeteroData
 
 
@@ -168,20 +170,41 @@ class KnowledgeBase:
 
     def to_hetero_data(self) -> "HeteroData":
         """The graph of entity nodes and fact nodes, with one edge each way per slot."""
-        import torch
-        from torch_geometric.data import HeteroData
+        return graphs.to_hetero_data(self)
 
-        data = HeteroData()
-        data["entity"].num_nodes = self.num_entities
-        data["fact"].num_nodes = len(self)
-        data["fact"].relation = torch.tensor(self.relation)
-        for kind, ends in (
-            (("entity", "fills", "fact"), (self.entity, self.fact)),
-            (("fact", "has", "entity"), (self.fact, self.entity)),
-        ):
-            data[kind].edge_index = torch.from_numpy(np.stack(ends))
-            data[kind].role = torch.tensor(self.role)
-        return data
+    @classmethod
+    def from_hetero_data(cls, data: "HeteroData", vocabulary: Vocabulary | None = None) -> Self:
+        """The facts of a fact graph, or the edges of any other heterogeneous graph as triples.
+
+        Args:
+            data: A graph as :meth:`to_hetero_data` gives it, or one whose edge types become the
+                relations and whose node types become the entities' types.
+            vocabulary: The labels of a fact graph's ids. Without it, the label of id 7 is ``"7"``.
+        """
+        return cls(*graphs.from_hetero_data(data, vocabulary))
+
+    @classmethod
+    def from_edge_index(
+        cls,
+        edge_index: "Tensor | np.ndarray",
+        edge_type: "Tensor | np.ndarray",
+        entities: int | Sequence[str] | None = None,
+        relations: int | Sequence[str] | None = None,
+    ) -> Self:
+        """A triple per edge of a relational graph, with its ids and in its order.
+
+        Args:
+            edge_index: ``[2, E]``, the subjects and the objects.
+            edge_type: ``[E]``, the relations. Relation ``r`` gets the roles ``2r`` and ``2r + 1``.
+            entities: Their labels by id, or their number. Unlabelled, id 7 is ``"7"``.
+            relations: Likewise.
+        """
+        return cls(*graphs.from_edge_index(edge_index, edge_type, entities, relations))
+
+    @classmethod
+    def from_pykeen(cls, factory: Any) -> Self:
+        """The triples of a PyKEEN triples factory, with its ids and labels, and no inverses."""
+        return cls(*graphs.from_pykeen(factory))
 
 
 def check_facts(**arguments: object) -> None:

@@ -1,6 +1,14 @@
-"""Batches of queries, and their negatives."""
+"""Batches of queries, their negatives, and neighbourhoods in the fact graph."""
 
 from torch_nary.loader.negatives import NegativeSampler, Sample
+from torch_nary.loader.neighbors import FactNeighborLoader, FactNeighborSampler
 from torch_nary.loader.queries import Batch, QueryLoader
 
-__all__ = ["Batch", "NegativeSampler", "QueryLoader", "Sample"]
+__all__ = [
+    "Batch",
+    "FactNeighborLoader",
+    "FactNeighborSampler",
+    "NegativeSampler",
+    "QueryLoader",
+    "Sample",
+]

@@ -1,8 +1,11 @@
-"""Encoders: the vectors of all entities."""
+"""Encoders: the vectors of entities."""
 
+from typing import Any, Self
+
+import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import ModuleList, Parameter
+from torch.nn import Buffer, Linear, ModuleList, Parameter
 from torch_geometric.data import HeteroData
 
 from torch_nary.nn.part import Part
@@ -16,8 +19,18 @@ class Encoder(Part):
     """Whether the vectors depend on the graph, so that supervised facts must be hidden from it."""
 
     def forward(self, data: HeteroData | None = None, hidden: Tensor | None = None) -> Tensor:
-        """The vectors ``[entities, dim]``, as if the facts ``hidden`` were not in ``data``."""
+        """The vectors ``[entities, dim]``, as if the facts ``hidden`` were not in ``data``.
+
+        A sampled graph, whose entities have ``n_id``, gets the vectors of just those, and
+        ``hidden`` still holds ids of the full graph.
+        """
         raise NotImplementedError
+
+
+def entity_rows(table: Tensor, data: HeteroData | None) -> Tensor:
+    """The rows of a sampled graph's entities, or else the whole table."""
+    n_id = None if data is None else data["entity"].get("n_id")
+    return table if n_id is None else table.index_select(0, n_id)
 
 
 class LookupEncoder(Encoder):
@@ -34,7 +47,54 @@ class LookupEncoder(Encoder):
         self.weight = Parameter(torch.randn(num_entities, dim) * std)
 
     def forward(self, data: HeteroData | None = None, hidden: Tensor | None = None) -> Tensor:
-        return self.weight
+        return entity_rows(self.weight, data)
+
+
+class FeatureEncoder(Encoder):
+    """A learnt linear map of given features, so that an entity in no fact has a vector too.
+
+    The features are ``data["entity"].x`` if the graph has them, and otherwise those from
+    :meth:`set_features`, which are saved with the weights.
+
+    Args:
+        in_channels: The features' width.
+        dim: The vectors' width.
+        base: An encoder whose vectors are added.
+    """
+
+    features: Tensor
+
+    def __init__(self, in_channels: int, dim: int, base: Encoder | None = None) -> None:
+        super().__init__()
+        self.linear, self.base = Linear(in_channels, dim), base
+        self.features = Buffer(torch.empty(0, in_channels))
+        self.uses_graph = base is not None and base.uses_graph
+
+    def set_features(self, features: Tensor | np.ndarray) -> Self:
+        """Keeps a copy of ``[entities, in_channels]``, in the order of the vocabulary."""
+        features = torch.asarray(features, copy=True, requires_grad=False).to(self.features)
+        if features.shape[1:] != (width := self.linear.in_features,):
+            raise ValueError(
+                f"Expected features of shape [entities, {width}], not {list(features.shape)}."
+            )
+        if len(bad := (~features.isfinite()).any(1).nonzero()):
+            raise ValueError(f"The features of entity {int(bad[0])} are not all finite.")
+        self.features = features
+        return self
+
+    def forward(self, data: HeteroData | None = None, hidden: Tensor | None = None) -> Tensor:
+        if data is not None and "x" in data["entity"]:
+            x = self.linear(data["entity"].x)
+        elif len(self.features):
+            x = self.linear(entity_rows(self.features, data))
+        else:
+            raise ValueError('There are no features: call set_features, or set data["entity"].x.')
+        return x if self.base is None else x + self.base(data, hidden)
+
+    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *args: Any) -> None:
+        if (saved := state.get(prefix + "features")) is not None:
+            self.features = self.features.new_empty(len(saved), self.linear.in_features)
+        super()._load_from_state_dict(state, prefix, *args)
 
 
 class FactGraphEncoder(Encoder):
@@ -57,6 +117,7 @@ class FactGraphEncoder(Encoder):
         num_blocks: See :class:`RoleConv`.
         aggr: How an entity weighs its facts. See :class:`RoleConv`.
         std: The standard deviation of the initial input vectors.
+        inputs: The encoder of the input vectors, in place of a free one per entity.
     """
 
     uses_graph = True
@@ -71,9 +132,10 @@ class FactGraphEncoder(Encoder):
         num_blocks: int | None = None,
         aggr: str = "mean",
         std: float = 0.1,
+        inputs: Encoder | None = None,
     ) -> None:
         super().__init__()
-        self.inputs = LookupEncoder(num_entities, dim, std)
+        self.inputs = LookupEncoder(num_entities, dim, std) if inputs is None else inputs
 
         def conv(aggr: str, gain: float) -> RoleConv:
             layer = RoleConv(dim, dim, num_roles, num_bases, num_blocks, aggr, False, bias=False)
@@ -86,14 +148,20 @@ class FactGraphEncoder(Encoder):
     def forward(self, data: HeteroData | None = None, hidden: Tensor | None = None) -> Tensor:
         if data is None:
             raise ValueError("FactGraphEncoder needs the graph that to_hetero_data() gives.")
+        return self.propagate(self.inputs(data, hidden), data, hidden)
+
+    def propagate(self, x: Tensor, data: HeteroData, hidden: Tensor | None = None) -> Tensor:
+        """The layers alone, on input vectors ``x`` with a row per entity node of ``data``."""
         fills, has = data["entity", "fills", "fact"], data["fact", "has", "entity"]
-        x = self.inputs()
         size = (len(x), data["fact"].num_nodes)
         # A fact acts only through the edges back to its entities, so silencing those hides it.
-        shown = None
+        weight = has.get("edge_weight")
         if hidden is not None:
+            if "n_id" in data["fact"]:
+                hidden = torch.isin(data["fact"].n_id, hidden).nonzero()[:, 0]
             shown = x.new_ones(size[1]).index_fill_(0, hidden, 0)[has.edge_index[0]]
+            weight = shown if weight is None else weight * shown
         for to_fact, to_entity in zip(self.to_fact, self.to_entity, strict=True):
             fact = to_fact((x, None), fills.edge_index, fills.role, size=size).relu_()
-            x = to_entity((fact, None), has.edge_index, has.role, shown, size[::-1]).add_(x)
+            x = to_entity((fact, None), has.edge_index, has.role, weight, size[::-1]).add_(x)
         return x
