@@ -1,5 +1,6 @@
 import copy
 import gc
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -11,7 +12,7 @@ from torch_geometric.explain.algorithm.utils import set_masks
 from torch_geometric.nn import HeteroConv, RGCNConv
 
 from torch_nary.nn import RoleConv
-from torch_nary.ops import cpu, plan
+from torch_nary.ops import cpu, plan, relay
 
 ROLES = 6
 decompositions = pytest.mark.parametrize("kind", [{}, {"num_bases": 3}, {"num_blocks": 4}], ids=str)
@@ -64,7 +65,7 @@ def test_equals_the_naive_loop(kind, aggr, size, compiled, monkeypatch):
 
 @decompositions
 @given(
-    st.sampled_from(["mean", "add"]),
+    st.sampled_from(["mean", "add", "max", "min"]),
     st.tuples(st.integers(2, 200), st.integers(2, 200), st.sampled_from([0, 1, 30, 900])),
     st.integers(1, 20),
     st.integers(1, 20),
@@ -83,11 +84,53 @@ def test_equals_rgcn_conv(kind, aggr, shape, block_in, block_out):
 @pytest.mark.parametrize("kind", [{}, {"num_bases": 3}], ids=str)
 @pytest.mark.parametrize("x", [None, torch.arange(8).flip(0), torch.randn(8, 8)])
 @pytest.mark.parametrize("flow", ["source_to_target", "target_to_source"])
-def test_takes_features_as_rgcn_conv_does(kind, x, flow):
-    peer, conv = (layer(8, 4, ROLES, flow=flow, **kind) for layer in (RGCNConv, RoleConv))
+@pytest.mark.parametrize("aggr", ["mean", "max"])
+def test_takes_features_as_rgcn_conv_does(kind, x, flow, aggr):
+    peer, conv = (
+        layer(8, 4, ROLES, aggr=aggr, flow=flow, **kind) for layer in (RGCNConv, RoleConv)
+    )
     conv.load_state_dict(peer.state_dict())
     edges = graph(8, 8)
     assert_close(*(with_gradients(layer(x, *edges), layer) for layer in (conv, peer)))
+
+
+@decompositions
+@pytest.mark.parametrize("size", [(70, 900), (900, 70)], ids=str)
+@pytest.mark.parametrize("threads", [1, 3])
+def test_many_chunks_and_threads(kind, size, threads, monkeypatch):
+    # The kernel shares its work out among this many, however many really run.
+    monkeypatch.setattr(relay, "cpu", SimpleNamespace(**vars(cpu) | {"threads": lambda: threads}))
+    peer, conv = (layer((400, 1), 20, ROLES, **kind).double() for layer in (RGCNConv, RoleConv))
+    conv.load_state_dict(peer.state_dict())
+    x = torch.randn(size[0], 400).double().requires_grad_(), torch.randn(size[1], 1).double()
+    edges = graph(*size, 3000)
+    assert_close(*(with_gradients(layer(x, *edges), layer, x[0]) for layer in (conv, peer)))
+
+
+@decompositions
+@pytest.mark.parametrize("size", [(3, 6), (6, 3)], ids=str)
+def test_first_and_second_derivatives(kind, size):
+    conv, edges = RoleConv(4, 4, ROLES, root_weight=False, **kind).double(), graph(*size, 12)
+    names, parameters = zip(*conv.named_parameters(), strict=True)
+
+    def run(x, weight, *parameters):
+        inputs = ((x, None), *edges, weight, size)
+        return torch.func.functional_call(conv, dict(zip(names, parameters, strict=True)), inputs)
+
+    inputs = [t.double().requires_grad_() for t in (torch.randn(size[0], 4), torch.rand(12) + 1)]
+    assert torch.autograd.gradcheck(run, (*inputs, *parameters), fast_mode=True)
+    assert torch.autograd.gradgradcheck(run, (*inputs, *parameters), fast_mode=True)
+
+
+def test_a_graph_goes_backward_twice_and_with_frozen_weights():
+    conv, x, edges = RoleConv(8, 8, ROLES, 2), torch.randn(14, 8, requires_grad=True), graph()
+    out = conv(x, *edges).sum()
+    first, second = (torch.autograd.grad(out, [x, conv.comp], retain_graph=True) for _ in range(2))
+    assert_close(first, second)
+    conv.weight.requires_grad_(False)
+    assert_close(torch.autograd.grad(conv(x.detach(), *edges).sum(), conv.comp), first[1:])
+    conv.comp.requires_grad_(False)
+    assert_close(torch.autograd.grad(conv(x, *edges).sum(), x), first[:1])
 
 
 def test_both_directions_of_a_fact_graph_in_hetero_conv():
@@ -103,7 +146,7 @@ def test_both_directions_of_a_fact_graph_in_hetero_conv():
         )
 
 
-@pytest.mark.parametrize("aggr", ["mean", "degree"])
+@pytest.mark.parametrize("aggr", ["mean", "degree", "max"])
 def test_zero_weight_deletes_an_edge(aggr):
     conv, x, (edge_index, role) = RoleConv(8, 8, ROLES, aggr=aggr), torch.randn(14, 8), graph()
     keep = torch.rand(len(role)) > 0.5
@@ -146,7 +189,9 @@ def test_lazy_sizes_survive_a_state_dict(kind):
     conv, other = (RoleConv(-1, 8, ROLES, **kind) for _ in range(2))
     other.load_state_dict(conv.state_dict())
     x, edges = torch.randn(14, 12), graph()
-    out = conv(x, *edges)
+    with torch.inference_mode():
+        out = conv(x, *edges)
+    conv(x, *edges).sum().backward()
     other.load_state_dict(conv.state_dict())
     assert_close(other(x, *edges), out)
     assert_close(copy.deepcopy(conv)(x, *edges), out)
@@ -177,6 +222,18 @@ def test_compiles_and_exports(kind):
     assert_close(torch.export.export(conv, (x, *edges)).module()(x, *edges), expected[0])
 
 
+@pytest.mark.parametrize("aggr", ["degree", "max"])
+def test_one_compilation_serves_graphs_of_any_size(aggr):
+    conv = RoleConv(8, 8, ROLES, aggr=aggr)
+    torch.compiler.reset()
+    compiled = torch.compile(conv, fullgraph=True, dynamic=True, backend="aot_eager")
+    for nodes, edges, stance in ((14, 120, "default"), (20, 50, "fail_on_recompile")):
+        inputs = torch.randn(nodes, 8), *graph(nodes, nodes, edges), torch.randn(edges).relu()
+        with torch.compiler.set_stance(stance):
+            out = compiled(*inputs)
+        assert_close(with_gradients(out, conv), with_gradients(conv(*inputs), conv))
+
+
 @decompositions
 def test_bfloat16_and_inference_mode(kind):
     conv, x, edges = RoleConv(8, 8, ROLES, **kind), torch.randn(14, 8), graph()
@@ -204,5 +261,11 @@ def test_mistakes_show_their_values():
         conv((x, None), edge_index, role)
     with pytest.raises(ValueError, match="num_blocks=3 must divide the widths 8 and 9"):
         RoleConv(8, 9, ROLES, num_blocks=3)
-    with pytest.raises(ValueError, match="not 'max'"):
-        RoleConv(8, 8, ROLES, aggr="max")
+    with pytest.raises(ValueError, match="not 'median'"):
+        RoleConv(8, 8, ROLES, aggr="median")
+    with pytest.raises(IndexError, match="role ids from -1 to 3"):
+        RoleConv(14, 8, ROLES, aggr="sum")(None, edge_index, role - 1)
+    with pytest.raises(TypeError, match="one of role and edge_type"):
+        conv(x, edge_index)
+    with pytest.raises(TypeError, match=r"not torch\.int64 and torch\.float32"):
+        conv(x, edge_index, role.float())

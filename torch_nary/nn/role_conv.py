@@ -8,9 +8,10 @@ from torch import Tensor
 from torch.nn import Parameter, UninitializedParameter
 from torch_geometric.nn import MessagePassing
 
-from torch_nary.ops import role_degree, role_matmul
+from torch_nary.ops.role_matmul import role_degree, role_group, role_matmul
 
 Features = Tensor | None
+_LINEAR, _EXTREMES = ("mean", "degree", "sum", "add"), ("max", "min")
 
 
 class RoleConv(MessagePassing):
@@ -32,9 +33,12 @@ class RoleConv(MessagePassing):
         num_blocks: If set, each :math:`\mathbf{W}_\rho` is block-diagonal, with this many blocks.
         aggr: What :math:`c_{i,\rho}` counts. ``"mean"``: the target's edges of that role.
             ``"degree"``: all of the target's edges. ``"sum"`` or ``"add"``: nothing, it is 1.
-            An edge of weight zero is never counted, so it acts as a deleted one.
+            ``"max"`` and ``"min"`` pool each role's sources instead, at the cost of a row per
+            edge. An edge of weight zero is never counted, so it acts as a deleted one.
         root_weight: Whether to add :math:`\mathbf{x}_i \mathbf{W}_0`, when targets have features.
         bias: Whether to add :math:`\mathbf{b}`.
+        num_relations: ``RGCNConv``'s name for ``num_roles``.
+        is_sorted: Accepted as by ``RGCNConv``. The edges' order makes no difference here.
         **kwargs: Arguments of :class:`~torch_geometric.nn.conv.MessagePassing`.
 
     Shapes:
@@ -48,22 +52,29 @@ class RoleConv(MessagePassing):
         self,
         in_channels: int | tuple[int, int],
         out_channels: int,
-        num_roles: int,
+        num_roles: int | None = None,
         num_bases: int | None = None,
         num_blocks: int | None = None,
         aggr: str = "mean",
         root_weight: bool = True,
         bias: bool = True,
+        *,
+        num_relations: int | None = None,
+        is_sorted: bool = False,
         **kwargs: Any,
     ) -> None:
-        if aggr not in ("mean", "degree", "sum", "add"):
-            raise ValueError(f"aggr must be 'mean', 'degree' or 'sum', a linear one, not {aggr!r}.")
+        num_roles = _either("num_roles", num_roles, "num_relations", num_relations)
+        if aggr not in _LINEAR + _EXTREMES:
+            raise ValueError(f"aggr must be one of {_LINEAR + _EXTREMES}, not {aggr!r}.")
         if num_bases is not None and num_blocks is not None:
             raise ValueError("Give num_bases or num_blocks, not both.")
+        for name, count in (("num_bases", num_bases), ("num_blocks", num_blocks)):
+            if count is not None and count < 1:
+                raise ValueError(f"{name} must be 1 or more, or None, not {count}.")
         super().__init__(aggr="mean" if aggr == "degree" else aggr, node_dim=0, **kwargs)
         self.aggr = aggr
         self.in_channels, self.out_channels, self.num_roles = in_channels, out_channels, num_roles
-        self.num_bases, self.num_blocks = num_bases, num_blocks
+        self.num_relations, self.num_bases, self.num_blocks = num_roles, num_bases, num_blocks
 
         self.weight: Tensor = UninitializedParameter()
         self.comp = None if num_bases is None else Parameter(torch.empty(num_roles, num_bases))
@@ -101,11 +112,19 @@ class RoleConv(MessagePassing):
         self,
         x: Features | tuple[Features, Features],
         edge_index: Tensor,
-        role: Tensor,
+        role: Tensor | None = None,
         edge_weight: Tensor | None = None,
         size: tuple[int, int] | None = None,
+        *,
+        edge_type: Tensor | None = None,
     ) -> Tensor:
-        """Runs the layer. ``size`` counts the sources and the targets, if ``x`` does not."""
+        """Runs the layer.
+
+        ``size`` counts the sources and the targets, if ``x`` does not. ``edge_type`` is
+        ``RGCNConv``'s name for ``role``.
+        """
+        role = _either("role", role, "edge_type", edge_type)
+        _check_edges(edge_index, role, edge_weight)
         source, target = x if isinstance(x, tuple) else (x, x)
         if self.flow == "target_to_source":
             source, target, edge_index = target, source, edge_index.flip(0)
@@ -119,61 +138,74 @@ class RoleConv(MessagePassing):
             num_targets = size[1]
         else:
             raise ValueError("The targets have no features: give size=(num_sources, num_targets).")
-        for name, values in (("role", role), ("edge_weight", edge_weight)):
-            if values is not None and edge_index.shape != (2, *values.shape):
-                raise ValueError(
-                    f"Expected edge_index of shape [2, E] and {name} of shape [E], "
-                    f"not {list(edge_index.shape)} and {list(values.shape)}."
-                )
-        if _is_lazy(self.weight) or _is_lazy(self.root):
+        root, bias = self.root, self.bias
+        if _is_lazy(self.weight) or _is_lazy(root):
+            if not source.is_floating_point():
+                raise ValueError("Node ids do not tell the width: give in_channels, not -1.")
             self._materialize(source.size(-1), (source if target is None else target).size(-1))
 
-        edge_weight = self._normalize(edge_index, role, edge_weight, source.size(0), num_targets)
+        present = None if edge_weight is None else edge_weight != 0
         if self.explain:
-            edge_weight = self.explain_message(edge_weight, num_targets)
-        out = self._messages(source, edge_index, role, edge_weight, num_targets)
-        if self.root is not None and target is not None:
-            out += target @ self.root if target.is_floating_point() else self.root[target]
-        if self.bias is not None:
-            out += self.bias
+            scale = torch.ones_like(role, dtype=self.weight.dtype)
+            edge_weight = self.explain_message(scale if present is None else edge_weight, None)
+        messages = self._of_features if source.is_floating_point() else self._of_ids
+        out = messages(source, edge_index, role, edge_weight, present, num_targets)
+        if root is not None and target is not None:
+            if target.is_floating_point():
+                out.addmm_(_cast(target, out.dtype), root)
+            else:
+                out += root.index_select(0, target)
+        if bias is not None:
+            out += bias
         return out
 
-    def _normalize(
-        self, edge_index: Tensor, role: Tensor, weight: Tensor | None, sources: int, targets: int
+    def _of_features(
+        self,
+        x: Tensor,
+        edge_index: Tensor,
+        role: Tensor,
+        edge_weight: Tensor | None,
+        present: Tensor | None,
+        num_targets: int,
     ) -> Tensor:
-        dtype = torch.promote_types(self.weight.dtype, torch.float32)  # Kernels' precision.
-        weight = torch.ones_like(role, dtype=dtype) if weight is None else weight.to(dtype)
-        if self.aggr == "mean":
-            count = role_degree(weight != 0, edge_index, role, sources, targets, self.num_roles)
-        elif self.aggr == "degree":
-            count = weight.new_zeros(targets, dtype=torch.long)
-            count = count.index_add_(0, edge_index[1], (weight != 0).long())[edge_index[1]]
-        else:
-            return weight
-        return weight / count.clamp_(min=1)
-
-    def _messages(
-        self, x: Tensor, edge_index: Tensor, role: Tensor, edge_weight: Tensor, num_targets: int
-    ) -> Tensor:
-        weight = self.weight if self.num_blocks is not None else self.weight[:, None]
-        if not x.is_floating_point():
-            if self.num_blocks is not None:
-                raise ValueError("Block-diagonal weights need features, not node ids.")
-            node = x[edge_index[0]]
-            if self.comp is None:
-                rows = self.weight[role, node]
-            else:
-                rows = torch.einsum("eb,beo->eo", self.comp[role], self.weight[:, node])
-            rows = rows * edge_weight[:, None].to(rows.dtype)
-            return rows.new_zeros(num_targets, self.out_channels).index_add_(0, edge_index[1], rows)
-        if x.shape[1:] != (width := weight.size(1) * weight.size(2),):
+        weight, aggr = self.weight, self.aggr
+        if x.shape[1:] != (width := weight.size(-2) * (self.num_blocks or 1),):
             raise ValueError(f"Expected features of shape [N, {width}], not {list(x.shape)}.")
-        dtype = edge_weight.dtype
-        comp = None if self.comp is None else self.comp.to(dtype)
-        out = role_matmul(
-            x.to(dtype), weight.to(dtype), comp, edge_weight, edge_index, role, num_targets
-        )
-        return out.to(weight.dtype)
+        if aggr in _EXTREMES:
+            group = role_group(edge_index, role, x.size(0), num_targets, self.num_roles)
+            x = _pool(x.index_select(0, edge_index[0]), group, edge_weight, present, aggr)
+            # A group's edges now have one source, of which their mean is a copy.
+            edge_index, edge_weight, aggr = torch.stack([group, edge_index[1]]), present, "mean"
+        exact = torch.float64 if weight.dtype == torch.float64 else torch.float32
+        x, matrices, comp, scale = (_cast(t, exact) for t in (x, weight, self.comp, edge_weight))
+        out = role_matmul(x, matrices, comp, scale, present, edge_index, role, num_targets, aggr)
+        return _cast(out, weight.dtype)
+
+    def _of_ids(
+        self,
+        x: Tensor,
+        edge_index: Tensor,
+        role: Tensor,
+        edge_weight: Tensor | None,
+        present: Tensor | None,
+        num_targets: int,
+    ) -> Tensor:
+        """A one-hot source picks a row of its role's matrix."""
+        if self.num_blocks is not None:
+            raise ValueError("Block-diagonal weights need features, not node ids.")
+        group = role_group(edge_index, role, x.size(0), num_targets, self.num_roles)
+        node, aggr = x.index_select(0, edge_index[0]), self.aggr
+        if self.comp is None:
+            rows = self.weight[role, node]
+        else:
+            rows = torch.einsum("eb,beo->eo", self.comp[role], self.weight.index_select(1, node))
+        if aggr in _EXTREMES:
+            rows = _pool(rows, group, edge_weight, present, aggr).index_select(0, group)
+            edge_weight, aggr = present, "mean"
+        if edge_weight is not None:
+            rows = rows * edge_weight[:, None].to(rows.dtype)
+        rows = rows / role_degree(present, group, edge_index[1], num_targets, aggr)[:, None]
+        return rows.new_zeros(num_targets, self.out_channels).index_add_(0, edge_index[1], rows)
 
     def _materialize(self, source: int, target: int) -> None:
         """Gives the lazy parameters their shapes, for each width that is known."""
@@ -205,13 +237,48 @@ class RoleConv(MessagePassing):
         return f"RoleConv({self.in_channels}, {self.out_channels}, num_roles={self.num_roles})"
 
 
+def _either(name: str, value: Any, alias: str, other: Any) -> Any:
+    if (value is None) == (other is None):
+        raise TypeError(f"Give one of {name} and {alias}, which are two names for one thing.")
+    return other if value is None else value
+
+
+def _check_edges(edge_index: Tensor, role: Tensor, edge_weight: Tensor | None) -> None:
+    for name, values in (("role", role), ("edge_weight", edge_weight)):
+        if values is not None and edge_index.shape != (2, *values.shape):
+            raise ValueError(
+                f"Expected edge_index of shape [2, E] and {name} of shape [E], "
+                f"not {list(edge_index.shape)} and {list(values.shape)}."
+            )
+    if edge_index.is_floating_point() or role.is_floating_point():
+        raise TypeError(f"Edges and roles are integers, not {edge_index.dtype} and {role.dtype}.")
+
+
+def _pool(
+    rows: Tensor, group: Tensor, edge_weight: Tensor | None, present: Tensor | None, aggr: str
+) -> Tensor:
+    """Each group's largest or smallest weighted row. Absent edges go to a spare last group."""
+    if edge_weight is not None:
+        rows = rows * edge_weight[:, None].to(rows.dtype)
+    index = group if present is None else group.where(present, len(group))
+    out = rows.new_zeros(len(group) + 1, rows.size(1))
+    return out.scatter_reduce(
+        0, index[:, None].expand_as(rows), rows, "a" + aggr, include_self=False
+    )
+
+
+def _cast(tensor: Any, dtype: torch.dtype) -> Any:
+    return tensor if tensor is None or tensor.dtype == dtype else tensor.to(dtype)
+
+
 def _is_lazy(parameter: Tensor | None) -> bool:
     return isinstance(parameter, UninitializedParameter)
 
 
 def _create(parameter: Any, shape: tuple[int, ...]) -> None:
-    parameter.materialize(shape)
-    _keep_variance(parameter)
+    with torch.inference_mode(False):  # A first call in that mode must leave it trainable.
+        parameter.materialize(shape)
+        _keep_variance(parameter)
 
 
 def _keep_variance(matrices: Tensor | None) -> None:

@@ -1,28 +1,13 @@
 """How a role-typed graph is multiplied: worked out once per graph, and kept while it lives."""
 
+import weakref
+
 import numba
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.weak import WeakIdKeyDictionary
 
-from torch_nary.ops.sparse import Pattern, counting_sort
-
-
-class Side:
-    """The sources or the targets of the edges, linked to the plan's (role, node) pairs."""
-
-    def __init__(self, pair: Tensor, node: Tensor, size: tuple[int, int], weighted: bool) -> None:
-        self._gather, self._scatter = Pattern(pair, node, size[0]), Pattern(node, pair, size[1])
-        self._weighted = weighted
-
-    def gather(self, x: Tensor, edge_weight: Tensor) -> Tensor:
-        """A row per pair, from a row per node."""
-        return self._gather.matmul(x, edge_weight if self._weighted else None)
-
-    def scatter(self, x: Tensor, edge_weight: Tensor) -> Tensor:
-        """A row per node, from a row per pair: the transpose of :meth:`gather`."""
-        return self._scatter.matmul(x, edge_weight if self._weighted else None)
+from torch_nary.ops.sparse import Links, counting_sort
 
 
 class Plan:
@@ -30,72 +15,121 @@ class Plan:
 
     The nodes are the sources or the targets, whichever gives fewer pairs, because each pair
     costs one vector-matrix product. The other side carries the edges and their weights.
+
+    Attributes:
+        used_roles: The roles that have edges.
+        ptr: Where the pairs of each of those start.
+        source: The links from the pairs to the sources.
+        target: The links from the pairs to the targets.
+        target_pair: For each edge, an id below the number of edges for its (role, target).
     """
 
     def __init__(self, edge_index: Tensor, role: Tensor, size: tuple[int, int, int]) -> None:
-        self.edge_index, self.role, self.size = edge_index.clone(), role.clone(), size
-        columns = [t.cpu().long().contiguous().numpy() for t in (*self.edge_index, self.role)]
-        for name, ids, bound in zip(("source", "target", "role"), columns, size, strict=True):
-            if len(ids) and (ids.min() < 0 or ids.max() >= bound):
+        self.size, self.device = size, role.device
+        self._copies = [t.numpy().copy() if t.is_cpu else t.clone() for t in (edge_index, role)]
+        ends, roles = (
+            np.ascontiguousarray(t if isinstance(t, np.ndarray) else t.cpu().numpy(), np.int64)
+            for t in self._copies
+        )
+        for name, ids, bound in zip(
+            ("source", "target", "role"), (ends[0], ends[1], roles), size, strict=True
+        ):
+            if not _within(ids, bound):
                 raise IndexError(
                     f"Found {name} ids from {ids.min()} to {ids.max()}, "
                     f"but there are {bound} {name}s, numbered from 0."
                 )
+        self.pairs_at_source, self.used_roles, self.ptr, self.target_pair, near, far = _group(
+            ends, roles, *size
+        )
+        source, target = (near, far) if self.pairs_at_source else (far, near)
+        self.source = Links(source, size[0], self.device)
+        self.target = Links(target, size[1], self.device)
+        self._groups = {"mean": self.target_pair, "degree": ends[1]}
+        self._shares: dict[tuple[str, torch.dtype], Tensor] = {}
 
-        def tensor(array: np.ndarray) -> Tensor:
-            return torch.from_numpy(array).to(role.device)
+    def share(self, aggr: str, dtype: torch.dtype) -> Tensor:
+        """For each edge, one over the number of edges that ``aggr`` averages it with."""
+        if (aggr, dtype) not in self._shares:
+            group = self._groups.get(aggr)
+            share = (
+                np.ones(len(self.target_pair)) if group is None else 1 / np.bincount(group)[group]
+            )
+            self._shares[aggr, dtype] = torch.from_numpy(share).to(self.device, dtype)
+        return self._shares[aggr, dtype]
 
-        by_source, by_target = (_pairs(columns[i], size[i], columns[2], size[2]) for i in (0, 1))
-        self.target_pair = tensor(by_target[0])
-        self.pairs_at_source = len(by_source[1]) <= len(by_target[1])
-        near, far = (0, 1) if self.pairs_at_source else (1, 0)
-        pair, node, count = map(tensor, (by_source, by_target)[near])
-        self.pair = pair
-        self.used_roles = count.nonzero()[:, 0]
-        self.ptr = torch.cat([count.new_zeros(1), count[self.used_roles].cumsum(0)])
+    def tensor(self, array: np.ndarray) -> Tensor:
+        """An array on the edges' device."""
+        return torch.from_numpy(array).to(self.device)
 
-        each = torch.arange(len(node), device=node.device)
-        sides = {
-            near: Side(each, node, (len(node), size[near]), weighted=False),
-            far: Side(pair, tensor(columns[far]), (len(node), size[far]), weighted=True),
-        }
-        self.source, self.target = sides[0], sides[1]
+    def each_pair(self) -> Links:
+        """The links from the pairs to themselves."""
+        ids = np.arange(self.ptr[-1] + 1)
+        return Links((ids, ids[:-1], ids[:0]), len(ids) - 1, self.device)
+
+    def fits(self, edge_index: Tensor, role: Tensor, size: tuple[int, int, int]) -> bool:
+        """Compares contents, because a version counter misses writes made through NumPy."""
+        return (size, role.device) == (self.size, self.device) and all(
+            np.array_equal(copy, t.numpy()) if isinstance(copy, np.ndarray) else copy.equal(t)
+            for copy, t in zip(self._copies, (edge_index, role), strict=True)
+        )
 
 
-_plans = WeakIdKeyDictionary()
+_plans: dict[int, tuple[Plan, weakref.ref[Tensor]]] = {}
 
 
 def plan_for(edge_index: Tensor, role: Tensor, size: tuple[int, int, int]) -> Plan:
     """The plan for these edges. ``size`` counts the sources, the targets and the roles."""
-    plan = _plans.get(edge_index)
-    # Contents are compared because a version counter misses writes made through NumPy.
-    if plan is None or not (
-        plan.size == size and _same(plan.edge_index, edge_index) and _same(plan.role, role)
-    ):
-        plan = _plans[edge_index] = Plan(edge_index, role, size)
-    return plan
+    key, plans = id(edge_index), _plans
+    entry = plans.get(key)
+    if entry is None or not entry[0].fits(edge_index, role, size):
+        watch = weakref.ref(edge_index, lambda _: plans.pop(key, None))
+        entry = plans[key] = Plan(edge_index, role, size), watch
+    return entry[0]
 
 
-def _same(a: Tensor, b: Tensor) -> bool:
-    return np.array_equal(a.numpy(), b.numpy()) if a.is_cpu else torch.equal(a, b)
+@numba.njit(cache=True)
+def _within(ids: np.ndarray, bound: int) -> bool:
+    inside = True
+    for i in range(len(ids)):
+        inside &= (ids[i] >= 0) & (ids[i] < bound)
+    return inside
+
+
+@numba.njit(cache=True)
+def _group(
+    ends: np.ndarray, role: np.ndarray, num_sources: int, num_targets: int, num_roles: int
+) -> tuple:
+    order, ptr = counting_sort(role, num_roles)
+    by_source = _pairs(ends[0], num_sources, order, ptr)
+    by_target = _pairs(ends[1], num_targets, order, ptr)
+    at_source = len(by_source[1]) <= len(by_target[1])
+    pair, node, first = by_source if at_source else by_target
+    edge, edge_ptr = counting_sort(pair, len(node))
+    other = np.empty_like(edge)
+    for k in range(len(edge)):
+        other[k] = ends[1 if at_source else 0, edge[k]]
+    used, count = np.empty(num_roles, np.int64), 0
+    for r in range(num_roles):
+        if first[r + 1] > first[r]:
+            used[count], first[count + 1], count = r, first[r + 1], count + 1
+    near = (np.arange(len(node) + 1), node, edge[:0])
+    return at_source, used[:count], first[: count + 1], by_target[0], near, (edge_ptr, other, edge)
 
 
 @numba.njit(cache=True)
 def _pairs(
-    node: np.ndarray, num_nodes: int, role: np.ndarray, num_roles: int
+    node: np.ndarray, num_nodes: int, order: np.ndarray, ptr: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each edge's pair, each pair's node, and each role's number of pairs."""
-    order, ptr = counting_sort(role, num_roles)
-    pair, pair_node = np.empty_like(order), np.empty_like(order)
-    count = np.zeros(num_roles, np.int64)
+    """Each edge's pair, each pair's node, and each role's first pair, from the edges by role."""
+    pair, pair_node, first = np.empty_like(order), np.empty_like(order), np.zeros_like(ptr)
     latest = np.full(num_nodes, -1)
     total = 0
-    for r in range(num_roles):
-        first = total
+    for r in range(len(ptr) - 1):
         for edge in order[ptr[r] : ptr[r + 1]]:
-            if latest[node[edge]] < first:
+            if latest[node[edge]] < first[r]:
                 latest[node[edge]], pair_node[total] = total, node[edge]
                 total += 1
             pair[edge] = latest[node[edge]]
-        count[r] = total - first
-    return pair, pair_node[:total].copy(), count
+        first[r + 1] = total
+    return pair, pair_node[:total].copy(), first

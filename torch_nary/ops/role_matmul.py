@@ -1,131 +1,227 @@
 """The role-typed graph product behind ``RoleConv``, as operators that compile and export."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.library import custom_op
 
-from torch_nary.ops import cpu
-from torch_nary.ops.plan import Plan, plan_for
-from torch_nary.ops.segment import segment_matmul, segment_outer
+from torch_nary.ops.plan import plan_for
+from torch_nary.ops.relay import empty, relay
+
+_FACTORS = 4  # The product is linear in each of its first four arguments.
+_TENSORS = (
+    "Tensor x, Tensor weight, Tensor? comp, Tensor? edge_weight, Tensor? present, "
+    "Tensor edge_index, Tensor role"
+)
 
 
-@custom_op("torch_nary::role_degree", mutates_args=())
-def role_degree(
-    present: Tensor,
-    edge_index: Tensor,
-    role: Tensor,
-    num_sources: int,
-    num_targets: int,
-    num_roles: int,
-) -> Tensor:
-    """For each edge, the number of ``present`` edges with its target and its role."""
-    pair = plan_for(edge_index, role, (num_sources, num_targets, num_roles)).target_pair
-    return torch.zeros_like(pair).scatter_add_(0, pair, present.long()).index_select(0, pair)
-
-
-@role_degree.register_fake
-def _(present: Tensor, *_: Any) -> Tensor:
-    return present.new_empty(present.shape, dtype=torch.long)
-
-
-@custom_op("torch_nary::role_matmul", mutates_args=())
 def role_matmul(
     x: Tensor,
     weight: Tensor,
     comp: Tensor | None,
-    edge_weight: Tensor,
+    edge_weight: Tensor | None,
+    present: Tensor | None,
     edge_index: Tensor,
     role: Tensor,
     num_targets: int,
+    aggr: str,
 ) -> Tensor:
-    """``out[i] = Σ edge_weight[e] · x[j] @ W[role[e]]`` over the edges ``e = (j, i)``.
+    """``out[i] = Σ edge_weight[e] / c[e] · x[j] @ W[role[e]]`` over the edges ``e = (j, i)``.
 
-    ``weight`` is ``[roles, blocks, block_in, block_out]``. With ``comp``, of shape
-    ``[roles, bases]``, it holds the bases, and ``W = comp @ weight``.
+    ``weight`` is ``[roles, blocks, block_in, block_out]``, or ``[roles, in, out]``. With ``comp``,
+    of shape ``[roles, bases]``, it holds the bases, and ``W = comp @ weight``. ``c`` counts the
+    ``present`` edges into ``i``: those of the same role if ``aggr`` is ``"mean"``, and all if it
+    is ``"degree"``. Otherwise it is 1.
     """
-    plan, matrices, matrix = _prepare(x, weight, comp, edge_index, role, num_targets)
-    pairs = segment_matmul(plan.source.gather(x, edge_weight), matrices, plan.ptr, matrix)
-    return plan.target.scatter(pairs, edge_weight)
+    apply: Callable[..., Tensor] = _Direct.apply if _is_plain(x, edge_index) else _product_op
+    return apply(x, weight, comp, edge_weight, present, edge_index, role, num_targets, aggr)
 
 
-@role_matmul.register_fake
-def _(x: Tensor, weight: Tensor, *rest: Any) -> Tensor:
-    return x.new_empty(rest[-1], weight.size(1) * weight.size(3))
+@custom_op("torch_nary::role_group", mutates_args=())
+def role_group(
+    edge_index: Tensor, role: Tensor, num_sources: int, num_targets: int, num_roles: int
+) -> Tensor:
+    """For each edge, an id below the number of edges that stands for its target and its role."""
+    plan = plan_for(edge_index, role, (num_sources, num_targets, num_roles))
+    return plan.tensor(plan.target_pair.copy())
 
 
-def _prepare(
-    x: Tensor, weight: Tensor, comp: Tensor | None, edges: Tensor, role: Tensor, num_targets: int
-) -> tuple[Plan, Tensor, Tensor]:
-    """The plan, the matrices, and which matrix each of the plan's runs takes."""
-    plan = plan_for(edges, role, (len(x), num_targets, len(weight if comp is None else comp)))
-    used = plan.used_roles
-    if comp is None:
-        return plan, weight, used
-    matrices = cpu.empty(weight, len(used), *weight.shape[1:])
-    torch.mm(comp[used], weight.flatten(1), out=matrices.flatten(1))
-    return plan, matrices, torch.arange(len(used), device=used.device)
+@role_group.register_fake
+def _(edge_index: Tensor, role: Tensor, *_: Any) -> Tensor:
+    return role.new_empty(role.shape, dtype=torch.long)
 
 
-@custom_op("torch_nary::role_matmul_backward", mutates_args=())
-def _gradients(
-    grad: Tensor,
-    needed: Sequence[bool],
-    x: Tensor,
-    weight: Tensor,
-    comp: Tensor | None,
-    edge_weight: Tensor,
-    edge_index: Tensor,
-    role: Tensor,
-) -> list[Tensor]:
-    """The gradients of ``x``, ``weight``, ``comp`` and ``edge_weight`` that are ``needed``."""
-    need_x, need_weight, need_comp, need_edge = needed
-    plan, matrices, matrix = _prepare(x, weight, comp, edge_index, role, len(grad))
-    grad_out = plan.target.gather(grad, edge_weight)
-    gradients = []
-    if need_x or need_edge:
-        transposed = cpu.empty(x, *matrices.mT.shape).copy_(matrices.mT)
-        grad_in = segment_matmul(grad_out, transposed, plan.ptr, matrix)
-    if need_x:
-        gradients.append(plan.source.scatter(grad_in, edge_weight))
-    pairs = plan.source.gather(x, edge_weight)  # Cheaper to gather again than to keep.
-    if need_weight or need_comp:
-        grad_matrices = segment_outer(pairs, grad_out, matrices, plan.ptr, matrix)
-        if comp is None:
-            gradients.append(grad_matrices)
+def role_degree(
+    present: Tensor | None, group: Tensor, target: Tensor, num_targets: int, aggr: str
+) -> Tensor:
+    """The count ``c`` of :func:`role_matmul`, at least 1, from each edge's :func:`role_group`."""
+    ones = torch.ones_like(group)
+    if aggr not in ("mean", "degree"):
+        return ones
+    index, size = (group, len(group)) if aggr == "mean" else (target.long(), num_targets)
+    count = ones.new_zeros(size).scatter_add_(0, index, ones if present is None else present.long())
+    return count.clamp_(min=1).index_select(0, index)
+
+
+def _is_plain(x: Tensor, edge_index: Tensor) -> bool:
+    """Whether the dispatcher has nothing to do. On a small graph it costs more than the work."""
+    return (
+        not torch.compiler.is_compiling()
+        and type(edge_index) is Tensor
+        and x.is_cpu
+        and not torch.is_autocast_enabled("cpu")
+    )
+
+
+class _Product:
+    """The arguments of :func:`role_matmul`, and what both passes derive from them."""
+
+    def __init__(self, *inputs: Any) -> None:
+        x, weight, comp, edge_weight, present, edge_index, role, num_targets, aggr = inputs
+        num_roles = (weight if comp is None else comp).size(0)
+        self.plan = plan = plan_for(edge_index, role, (x.size(0), num_targets, num_roles))
+        if present is None:
+            self.share = plan.share(aggr, x.dtype)
         else:
-            used, flat = plan.used_roles, grad_matrices.flatten(1)
-            if need_weight:
-                gradients.append((comp[used].T @ flat).view(weight.shape))
-            if need_comp:
-                rows = flat @ weight.flatten(1).T
-                gradients.append(comp.new_zeros(comp.shape).index_copy_(0, used, rows))
-    if need_edge:
+            group = plan.tensor(plan.target_pair)
+            count = role_degree(present, group, edge_index[1], num_targets, aggr)
+            self.share = count.to(x.dtype).reciprocal_()
+        self.scale = self.share if edge_weight is None else self.share * edge_weight
+
+        self.matrices = weight if weight.dim() == 4 else weight.unsqueeze(1)
+        self.matrix = used = plan.used_roles  # Which matrix each of the plan's runs takes.
+        if comp is not None:
+            self.mix = comp if len(used) == num_roles else comp.index_select(0, plan.tensor(used))
+            self.matrix = np.arange(len(used))
+            self.matrices = empty(weight, len(used), *self.matrices.shape[1:])
+            torch.mm(self.mix, weight.flatten(1), out=self.matrices.flatten(1))
+
+    def forward(self, x: Tensor) -> Tensor:
+        links = self.plan.source, self.plan.target
+        return relay(self.plan, links, self.scale, x, self.matrices, self.matrix)[0]
+
+    def backward(
+        self, grad: Tensor, x: Tensor, weight: Tensor, comp: Tensor | None, needed: Sequence[bool]
+    ) -> list[Tensor]:
+        """The gradients of ``x``, ``weight``, ``comp`` and ``edge_weight`` that are ``needed``."""
+        need_x, need_weight, need_comp, need_edge = needed
+        plan, y = self.plan, x if need_weight or need_comp else None
+        grad_x, grad_matrices = relay(
+            plan,
+            (plan.target, plan.source),
+            self.scale,
+            grad,
+            self.matrices.mT,
+            self.matrix,
+            y,
+            need_x,
+        )
+        gradients = [grad_x] if need_x else []
+        if need_weight:
+            whole = grad_matrices if comp is None else self.mix.T @ grad_matrices.flatten(1)
+            gradients.append(whole.view_as(weight))
+        if need_comp and comp is not None:
+            rows = grad_matrices.flatten(1) @ weight.flatten(1).T
+            if self.mix is not comp:
+                rows = comp.new_zeros(comp.shape).index_copy_(0, plan.tensor(plan.used_roles), rows)
+            gradients.append(rows)
+        if need_edge:
+            gradients.append(self._edge_gradient(grad, x))
+        return gradients
+
+    def _edge_gradient(self, grad: Tensor, x: Tensor) -> Tensor:
+        plan = self.plan
         if plan.pairs_at_source:
-            near, far = segment_matmul(pairs, matrices, plan.ptr, matrix), grad[edge_index[1]]
+            near, far, inputs, others = plan.source, plan.target, (x, self.matrices), grad
         else:
-            near, far = grad_in, x[edge_index[0]]
-        gradients.append(torch.linalg.vecdot(near[plan.pair], far))
-    return gradients
+            near, far, inputs, others = plan.target, plan.source, (grad, self.matrices.mT), x
+        rows = relay(plan, (near, plan.each_pair()), self.scale, *inputs, self.matrix)[0]
+        pair, node, edge = far.tensors
+        dots = torch.linalg.vecdot(rows.index_select(0, pair), others.index_select(0, node))
+        return torch.empty_like(dots).index_copy_(0, edge, dots).mul_(self.share)
 
 
-@_gradients.register_fake
-def _(grad: Tensor, needed: Sequence[bool], *inputs: Tensor) -> list[Tensor]:
-    return [t.new_empty(t.shape) for t, need in zip(inputs, needed, strict=False) if need]
+@custom_op(
+    "torch_nary::role_matmul",
+    mutates_args=(),
+    schema=f"({_TENSORS}, SymInt num_targets, str aggr) -> Tensor",
+)
+def _product_op(*inputs: Any) -> Tensor:
+    return _Product(*inputs).forward(inputs[0])
 
 
-def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-    ctx.save_for_backward(*inputs[:-1])
+@custom_op(
+    "torch_nary::role_matmul_backward",
+    mutates_args=(),
+    schema=f"(Tensor grad, {_TENSORS}, str aggr, bool[] needed) -> Tensor[]",
+)
+def _gradients_op(grad: Tensor, *inputs: Any) -> list[Tensor]:
+    *tensors, aggr, needed = inputs
+    x, weight, comp = tensors[:3]
+    return _Product(*tensors, grad.size(0), aggr).backward(grad, x, weight, comp, needed)
+
+
+@_product_op.register_fake
+def _(x: Tensor, weight: Tensor, *rest: Any) -> Tensor:
+    return x.new_empty(rest[-2], weight.size(-1) * (weight.size(1) if weight.dim() == 4 else 1))
+
+
+@_gradients_op.register_fake
+def _(grad: Tensor, *inputs: Any) -> list[Tensor]:
+    return [t.new_empty(t.shape) for t, need in zip(inputs, inputs[-1], strict=False) if need]
+
+
+def _save(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+    ctx.save_for_backward(*inputs[:-2])
+    ctx.options = inputs[-2:]
 
 
 def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-    gradients = iter(_gradients(grad, ctx.needs_input_grad[:4], *ctx.saved_tensors))
-    return tuple(next(gradients) if need else None for need in ctx.needs_input_grad)
+    saved, needed = ctx.saved_tensors, ctx.needs_input_grad
+    product = vars(ctx).pop("product", None)  # Freed here, as the saved tensors are.
+    if product and _is_plain(grad, saved[-2]) and not torch.is_grad_enabled():
+        gradients = iter(product.backward(grad, *saved[:3], needed[:_FACTORS]))
+    else:
+        gradients = iter(_gradients_op(grad, *saved, ctx.options[1], needed[:_FACTORS]))
+    return tuple(next(gradients) if need else None for need in needed)
 
 
-role_matmul.register_autograd(_backward, setup_context=_save)
+def _backward_twice(ctx: Any, directions: list[Tensor]) -> tuple[Tensor | None, ...]:
+    """A gradient dotted with a direction is the product with that direction as its factor."""
+    (grad, *saved), (aggr, given) = ctx.saved_tensors, ctx.options
+    totals: list[Any] = [None] * len(ctx.needs_input_grad)
+    factors = (i for i in range(_FACTORS) if given[i])
+    for i, direction in zip(factors, directions, strict=True):
+        if direction is None:
+            continue
+        inputs = (*saved[:i], direction, *saved[i + 1 :])
+        needed = [j != i and ctx.needs_input_grad[1 + j] for j in range(_FACTORS)]
+        places = [1 + j for j in range(_FACTORS) if needed[j]]
+        terms = _gradients_op(grad, *inputs, aggr, needed) if places else []
+        if ctx.needs_input_grad[0]:
+            places, terms = [*places, 0], [*terms, _product_op(*inputs, grad.size(0), aggr)]
+        for place, term in zip(places, terms, strict=True):
+            totals[place] = term if totals[place] is None else totals[place] + term
+    return tuple(totals)
+
+
+class _Direct(torch.autograd.Function):
+    """The operator, without the dispatcher."""
+
+    @staticmethod
+    def forward(ctx: Any, *inputs: Any) -> Tensor:
+        _save(ctx, inputs, None)
+        ctx.product = _Product(*inputs)
+        return ctx.product.forward(inputs[0])
+
+    backward = staticmethod(_backward)
+
+
+_product_op.register_autograd(_backward, setup_context=_save)
+_gradients_op.register_autograd(_backward_twice, setup_context=_save)
 for _device in ("cpu", "cuda"):
-    role_matmul.register_autocast(_device, torch.float32)
-    _gradients.register_autocast(_device, torch.float32)
+    _product_op.register_autocast(_device, torch.float32)
+    _gradients_op.register_autocast(_device, torch.float32)

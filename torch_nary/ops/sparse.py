@@ -1,4 +1,4 @@
-"""A fixed sparsity pattern, multiplied with dense matrices."""
+"""The sparse links between a plan's pairs and the nodes."""
 
 from functools import cached_property
 
@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torch_nary.ops import cpu
-from torch_nary.ops.simd import LANES, load, splat, store, zero
+Arrays = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""The ``ptr``, ``node`` and ``edge`` of :class:`Links`."""
 
 
 @numba.njit(cache=True)
@@ -26,49 +26,34 @@ def counting_sort(keys: np.ndarray, num_keys: int) -> tuple[np.ndarray, np.ndarr
     return order, ptr
 
 
-class Pattern:
-    """The entries ``(row[k], col[k])`` of a sparse matrix. Repeated entries add up."""
+class Links:
+    """Links pair ``p`` to the nodes ``node[ptr[p]:ptr[p + 1]]``, among ``size`` nodes.
 
-    def __init__(self, row: Tensor, col: Tensor, num_rows: int) -> None:
-        self.row, self.col, self.num_rows = row, col, num_rows
+    Link ``k`` has the weight of the edge ``edge[k]``, or 1 if ``edge`` is empty.
+    """
 
-    def matmul(self, x: Tensor, values: Tensor | None = None) -> Tensor:
-        """The product with ``x``, for these ``values`` of the entries, or ones."""
-        if not cpu.compiled_for(x):
-            rows = x[self.col] if values is None else x[self.col] * values[:, None]
-            return x.new_zeros(self.num_rows, x.size(1)).index_add_(0, self.row, rows)
-        order, ptr, col = self._compressed
-        values = x.new_ones(len(col)) if values is None else values.index_select(0, order)
-        out = cpu.empty(x, self.num_rows, x.size(1))
-        _matmul(ptr, col, values, x, out, x.size(1), cpu.threads())
-        return out
+    def __init__(self, arrays: Arrays, size: int, device: torch.device) -> None:
+        self.arrays, self.size, self._device = arrays, size, device
+
+    def gather(self, x: Tensor, edge_weight: Tensor) -> Tensor:
+        """A row per pair, from a row per node."""
+        pair, node, _ = self.tensors
+        return self._add(x, node, pair, len(self.arrays[0]) - 1, edge_weight)
+
+    def scatter(self, x: Tensor, edge_weight: Tensor) -> Tensor:
+        """A row per node, from a row per pair: the transpose of :meth:`gather`."""
+        pair, node, _ = self.tensors
+        return self._add(x, pair, node, self.size, edge_weight)
 
     @cached_property
-    def _compressed(self) -> tuple[Tensor, Tensor, Tensor]:
-        order, ptr = map(torch.from_numpy, counting_sort(self.row.numpy(), self.num_rows))
-        return order, ptr, self.col.index_select(0, order)
+    def tensors(self) -> tuple[Tensor, ...]:
+        """Each link's pair, node and edge."""
+        ptr, node, edge = self.arrays
+        pair = np.repeat(np.arange(len(ptr) - 1), np.diff(ptr))
+        return tuple(torch.from_numpy(array).to(self._device) for array in (pair, node, edge))
 
-
-@cpu.kernel
-def _matmul(
-    ptr: np.ndarray,
-    col: np.ndarray,
-    values: np.ndarray,
-    x: np.ndarray,
-    out: np.ndarray,
-    width: int,
-    threads: int,
-) -> None:
-    for thread in numba.prange(threads):
-        # Threads take equal shares of the entries, so that hubs do not unbalance them.
-        first = np.searchsorted(ptr, len(col) * thread // threads)
-        last = np.searchsorted(ptr, len(col) * (thread + 1) // threads)
-        for row in range(first, len(ptr) - 1 if thread == threads - 1 else last):
-            for j in range(0, width, 2 * LANES):
-                low = high = zero(x)
-                for k in range(ptr[row], ptr[row + 1]):
-                    value, start = splat(values, k), col[k] * width + j
-                    low += value * load(x, start, width - j)
-                    high += value * load(x, start + LANES, width - j - LANES)
-                store(out, row * width + j, width - j, low)
-                store(out, row * width + j + LANES, width - j - LANES, high)
+    def _add(self, x: Tensor, take: Tensor, put: Tensor, size: int, edge_weight: Tensor) -> Tensor:
+        rows, edge = x.index_select(0, take), self.tensors[2]
+        if len(edge):
+            rows *= edge_weight.index_select(0, edge)[:, None]
+        return x.new_zeros(size, x.size(1)).index_add_(0, put, rows)
