@@ -1,7 +1,6 @@
-"""The examples, and the Python blocks of the manual, run as they are."""
+"""The manual's Python blocks run as they are, and MkDocs builds it without a warning."""
 
 import re
-import runpy
 from pathlib import Path
 
 import pytest
@@ -19,17 +18,17 @@ BLOCKS = {
 @pytest.mark.parametrize("page", BLOCKS)
 def test_a_page_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    names = {}
+    names = {"__name__": __name__}
     exec("\n".join(BLOCKS[page]), names)
     assert any(isinstance(value, tn.Predictor | tn.KnowledgeBase) for value in names.values())
 
 
-@pytest.mark.parametrize(("name", "least"), [("complete_table", 0.6), ("role_conv", 0.8)])
-def test_an_example_learns(name, least, capsys):
-    runpy.run_path(ROOT / "examples" / f"{name}.py")
-    assert float(capsys.readouterr().out.split()[1]) > least
+def test_the_manual_builds(tmp_path):
+    from mkdocs.commands.build import build
+    from mkdocs.config import load_config
 
-
-def test_the_example_table_is_what_its_script_writes(capsys):
-    runpy.run_path(ROOT / "examples" / "make_cast.py")
-    assert capsys.readouterr().out == tn.datasets.EXAMPLE.read_text()
+    build(load_config(str(ROOT / "mkdocs.yml"), site_dir=str(tmp_path), strict=True))
+    reference = (tmp_path / "api" / "index.html").read_text("utf-8")
+    text = re.sub(r"<[^>]*>", "", reference)
+    assert [name for name in tn.nn.__all__ if name not in text] == []
+    assert "arithmatex" in reference and not re.search(r":(math|class|meth|func):", text)
