@@ -22,8 +22,6 @@ nav:
 validation:
   nav:
     omitted_files: warn
-  links:
-    anchors: warn
 
 markdown_extensions:
   - pymdownx.arithmatex:

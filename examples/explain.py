@@ -55,10 +55,14 @@ for fact in facts:
     print(f"{weight[fact]:.2f}", ", ".join(label for _, label in slots))
     graph.add_edges_from((fact, label, {"role": role}) for role, label in slots)
 
-figure, place = Figure((11, 8)), nx.spring_layout(graph, seed=0)
+columns = {0: [], 1: facts, 2: []}  # Entities that the facts share, the facts, and the others.
+for entity in (node for node in graph if node not in facts):
+    columns[0 if graph.degree[entity] > 1 else 2].append(entity)
+figure, place = Figure((11, 8)), nx.multipartite_layout(graph, columns)
 axes = figure.add_subplot(title=f"Why is Harbour Lights by {answer}?")
 colours = ["orange" if node in facts else "lightblue" for node in graph]
 names = {node: "fact" if node in facts else node for node in graph}
 nx.draw(graph, place, axes, labels=names, node_color=colours, node_size=900, edge_color="grey")
-nx.draw_networkx_edge_labels(graph, place, nx.get_edge_attributes(graph, "role"), ax=axes)
+roles = {(fact, entity): role for fact, entity, role in graph.edges(facts, "role")}
+nx.draw_networkx_edge_labels(graph, place, roles, label_pos=0.25, font_size=8, ax=axes)
 figure.savefig(args.out)

@@ -7,6 +7,7 @@ import torch
 from helpers import random_kb
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
 from torch_geometric.explain.algorithm.utils import set_masks
 from torch_geometric.nn import HeteroConv, RGCNConv
@@ -220,6 +221,22 @@ def test_compiles_and_exports(kind):
     compiled = torch.compile(conv, fullgraph=True, backend="aot_eager")
     assert_close(with_gradients(compiled(x, *edges), conv, x), expected)
     assert_close(torch.export.export(conv, (x, *edges)).module()(x, *edges), expected[0])
+
+
+@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore::DeprecationWarning")
+def test_traces_hold_for_other_graphs():
+    conv = RoleConv(8, 8, ROLES)
+    first, second = ((torch.randn(14, 8), *graph()) for _ in range(2))
+    for traced in (torch.jit.trace(conv, first), make_fx(lambda *inputs: conv(*inputs))(*first)):
+        assert_close(traced(*second), conv(*second))
+
+
+def test_inductor():
+    """With no root and no bias there is no C++ to build, and it still checks the layouts."""
+    conv = RoleConv(8, 12, ROLES, num_bases=3, root_weight=False, bias=False)
+    x, edges = torch.randn(14, 8, requires_grad=True), graph()
+    layers = torch.compile(conv, fullgraph=True), conv
+    assert_close(*(with_gradients(layer(x, *edges), conv, x) for layer in layers))
 
 
 @pytest.mark.parametrize("aggr", ["degree", "max"])

@@ -178,7 +178,7 @@ class RoleConv(MessagePassing):
             edge_index, edge_weight, aggr = torch.stack([group, edge_index[1]]), present, "mean"
         exact = torch.float64 if weight.dtype == torch.float64 else torch.float32
         x, matrices, comp, scale = (_cast(t, exact) for t in (x, weight, self.comp, edge_weight))
-        out = role_matmul(x, matrices, comp, scale, present, edge_index, role, num_targets, aggr)
+        out = role_matmul(x, matrices, comp, scale, edge_index, role, num_targets, aggr, present)
         return _cast(out, weight.dtype)
 
     def _of_ids(

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torch_nary.ops.sparse import Links, counting_sort
+from torch_nary.ops.sparse import Arrays, Links, counting_sort
 
 
 class Plan:
@@ -31,9 +31,8 @@ class Plan:
             np.ascontiguousarray(t if isinstance(t, np.ndarray) else t.cpu().numpy(), np.int64)
             for t in self._copies
         )
-        for name, ids, bound in zip(
-            ("source", "target", "role"), (ends[0], ends[1], roles), size, strict=True
-        ):
+        columns = {"source": ends[0], "target": ends[1], "role": roles}
+        for (name, ids), bound in zip(columns.items(), size, strict=True):
             if not _within(ids, bound):
                 raise IndexError(
                     f"Found {name} ids from {ids.min()} to {ids.max()}, "
@@ -51,10 +50,8 @@ class Plan:
     def share(self, aggr: str, dtype: torch.dtype) -> Tensor:
         """For each edge, one over the number of edges that ``aggr`` averages it with."""
         if (aggr, dtype) not in self._shares:
-            group = self._groups.get(aggr)
-            share = (
-                np.ones(len(self.target_pair)) if group is None else 1 / np.bincount(group)[group]
-            )
+            group = self._groups[aggr] if aggr in self._groups else np.arange(len(self.target_pair))
+            share = 1 / np.bincount(group)[group]
             self._shares[aggr, dtype] = torch.from_numpy(share).to(self.device, dtype)
         return self._shares[aggr, dtype]
 
@@ -99,7 +96,8 @@ def _within(ids: np.ndarray, bound: int) -> bool:
 @numba.njit(cache=True)
 def _group(
     ends: np.ndarray, role: np.ndarray, num_sources: int, num_targets: int, num_roles: int
-) -> tuple:
+) -> tuple[bool, np.ndarray, np.ndarray, np.ndarray, Arrays, Arrays]:
+    """The attributes of a :class:`Plan`, and the links to the pairs' own and other nodes."""
     order, ptr = counting_sort(role, num_roles)
     by_source = _pairs(ends[0], num_sources, order, ptr)
     by_target = _pairs(ends[1], num_targets, order, ptr)

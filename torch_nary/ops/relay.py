@@ -24,7 +24,7 @@ _AHEAD = 8  # How many links ahead a row is fetched.
 
 
 def empty(like: Tensor, *shape: int) -> Tensor:
-    """``cpu.empty``, which pays off only for results of a huge page or so."""
+    """``cpu.empty``, which pays off only for a large result."""
     return like.new_empty(shape) if math.prod(shape) < 1 << 16 else cpu.empty(like, *shape)
 
 
@@ -119,13 +119,10 @@ def _relay(
                     if len(outer):
                         _gather(end, weight, first, last, y, y_rows[row * step_out :], width_out)
                     for b in range(blocks if len(out) else 0):
+                        at = (matrix[run] * blocks + b) * block_in * block_out
                         gemm(
                             (x_rows, row * step_in + b * block_in, step_in, one),
-                            (
-                                matrices,
-                                (matrix[run] * blocks + b) * block_in * block_out,
-                                block_out,
-                            ),
+                            (matrices, at, block_out),
                             (out_rows, row * step_out + b * block_out, step_out),
                             (last - first, block_in, block_out),
                             np.bool_(False),
@@ -226,4 +223,5 @@ def _add(out: np.ndarray, at: int, x: np.ndarray, start: int, width: int, scale:
 
 @numba.njit(inline="always")
 def _owner(node: int, threads: int) -> int:
+    """The one thread that writes to a node. It is asked per link, so it does not divide."""
     return (node & 255) * threads >> 8

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.fx.experimental.proxy_tensor import get_proxy_mode
 from torch.library import custom_op
 
 from torch_nary.ops.plan import plan_for
@@ -23,11 +24,11 @@ def role_matmul(
     weight: Tensor,
     comp: Tensor | None,
     edge_weight: Tensor | None,
-    present: Tensor | None,
     edge_index: Tensor,
     role: Tensor,
     num_targets: int,
-    aggr: str,
+    aggr: str = "sum",
+    present: Tensor | None = None,
 ) -> Tensor:
     """``out[i] = Σ edge_weight[e] / c[e] · x[j] @ W[role[e]]`` over the edges ``e = (j, i)``.
 
@@ -73,6 +74,8 @@ def _is_plain(x: Tensor, edge_index: Tensor) -> bool:
         and type(edge_index) is Tensor
         and x.is_cpu
         and not torch.is_autocast_enabled("cpu")
+        and not torch.jit.is_tracing()
+        and get_proxy_mode() is None
     )
 
 
@@ -109,16 +112,8 @@ class _Product:
         """The gradients of ``x``, ``weight``, ``comp`` and ``edge_weight`` that are ``needed``."""
         need_x, need_weight, need_comp, need_edge = needed
         plan, y = self.plan, x if need_weight or need_comp else None
-        grad_x, grad_matrices = relay(
-            plan,
-            (plan.target, plan.source),
-            self.scale,
-            grad,
-            self.matrices.mT,
-            self.matrix,
-            y,
-            need_x,
-        )
+        links, back = (plan.target, plan.source), self.matrices.mT
+        grad_x, grad_matrices = relay(plan, links, self.scale, grad, back, self.matrix, y, need_x)
         gradients = [grad_x] if need_x else []
         if need_weight:
             whole = grad_matrices if comp is None else self.mix.T @ grad_matrices.flatten(1)
