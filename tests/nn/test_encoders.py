@@ -44,6 +44,8 @@ def test_a_sample_touches_only_its_rows_and_hides_by_the_full_graphs_ids():
     out = encoder.propagate(rows, data, hidden)[:3]
     out.sum().backward()
     assert encoder.inputs.weight.grad is None
+    with pytest.raises(ValueError, match="sampled entities, not 60"):
+        encoder.propagate(encoder.inputs.weight, data)
 
     expected = encoder(kb.to_hetero_data(), hidden)[seeds]
     expected.sum().backward()

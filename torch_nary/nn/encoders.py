@@ -154,6 +154,8 @@ class FactGraphEncoder(Encoder):
         """The layers alone, on input vectors ``x`` with a row per entity node of ``data``."""
         fills, has = data["entity", "fills", "fact"], data["fact", "has", "entity"]
         size = (len(x), data["fact"].num_nodes)
+        if "n_id" in data["entity"] and len(x) != (count := len(data["entity"].n_id)):
+            raise ValueError(f"Expected vectors for the {count} sampled entities, not {len(x)}.")
         # A fact acts only through the edges back to its entities, so silencing those hides it.
         weight = has.get("edge_weight")
         if hidden is not None:
