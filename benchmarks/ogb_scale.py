@@ -30,7 +30,9 @@ def command(root, steps):
         result = json.loads(Path(out, "seed-0.json").read_text())
     print(f"command: {time.perf_counter() - start:.0f} s, {usage.ru_maxrss / 1e6:.1f} GB")
     print(f"step: {result['history'][-1]['seconds'] / steps * 1e3:.1f} ms")
-    print(f"valid and test: {result['ranking_seconds']:.0f} s, test MRR {result['test']['mrr']:.3f}")
+    print(
+        f"valid and test: {result['ranking_seconds']:.0f} s, test MRR {result['test']['mrr']:.3f}"
+    )
 
 
 if __name__ == "__main__":

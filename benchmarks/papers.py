@@ -116,7 +116,9 @@ class Experiments:
         protocols = ("per slot", "per triple", "oracle")
         header("model", *protocols, "training")
         for model, own in results.items():
-            cells = ["{:.1%}, {:,.0f}, {:.3f}".format(*own[p]) if p in own else "" for p in protocols]
+            cells = [
+                "{:.1%}, {:,.0f}, {:.3f}".format(*own[p]) if p in own else "" for p in protocols
+            ]
             row([f"`{model}`", *cells, f"{own['seconds']:.0f} s"])
 
     def published(self):
@@ -134,7 +136,9 @@ class Experiments:
         return result
 
     def classification(self):
-        header("model", *(f"{d}{x}" for d in ("FB15k", "JF17K") for x in ("", ", oracle", ", paper")))
+        header(
+            "model", *(f"{d}{x}" for d in ("FB15k", "JF17K") for x in ("", ", oracle", ", paper"))
+        )
         for name, published in (TABLE_5 | {"correlate": (), "default": ()}).items():
             model, _, opening = name.partition(" ")
             cells = []
@@ -164,7 +168,9 @@ class Experiments:
     def ablation(self):
         header("CoRelatE", "valid MRR", "fit")
         for name, options in ABLATIONS.items():
-            mrr, seconds = self.kept(self.ablate, 1 if self.quick else self.args.epochs or 8, **options)
+            mrr, seconds = self.kept(
+                self.ablate, 1 if self.quick else self.args.epochs or 8, **options
+            )
             row([name, f"{mrr:.3f}", f"{seconds:.0f} s"])
 
     def project(self, model):
@@ -186,7 +192,9 @@ class Experiments:
 
 def main(argv=None):
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["links", "classification", "ablation", "nodes", "published"])
+    parser.add_argument(
+        "what", choices=["links", "classification", "ablation", "nodes", "published"]
+    )
     parser.add_argument("--quick", action="store_true")
     parser.add_argument("--epochs", type=int, help="In place of each experiment's own.")
     parser.add_argument("--model", nargs="+", help="For `published`.")

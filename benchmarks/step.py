@@ -36,7 +36,9 @@ def ours(entities, device, shared=False):
     slots = ((2 * r[:, None] + [0, 1]).ravel(), np.column_stack([h, t]).ravel())
     kb = KnowledgeBase(words, r, np.arange(0, 2 * FACTS + 1, 2), *slots)
     model, settings = ogb_model("ogbl-wikikg2", "triplere-v2", kb)
-    return Run(model.to(device), kb, None, replace(settings, shared_negatives=shared), 0, Shard()).step
+    return Run(
+        model.to(device), kb, None, replace(settings, shared_negatives=shared), 0, Shard()
+    ).step
 
 
 def plain(entities, device, sparse):

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from make_ogb import write_ogb
 
 import torch_nary as tn
 
@@ -88,3 +89,8 @@ def test_every_example_is_short_and_tested():
     for path in EXAMPLES.glob("*.py"):
         assert len(path.read_text("utf-8").splitlines()) < 80, path.name
         assert re.search(rf'{path.stem}(\.py)?"', tests), path.name
+
+
+def test_the_ogb_example_learns(run, tmp_path):
+    write_ogb(tmp_path, "ogbl-wikikg2", {"entity": 50}, 2, (512, 50, 50), negatives=20, groups=5)
+    assert figure(run("ogb_submission", "--root", tmp_path, "--seeds", 1, "--steps", 100)) > 0.25

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from torch_nary import datasets, nn
+    from torch_nary import datasets, loader, nn, testing
     from torch_nary.data import KnowledgeBase
     from torch_nary.errors import DivergenceError, InputError
     from torch_nary.io import read
@@ -20,8 +20,10 @@ __all__ = [
     "datasets",
     "fit",
     "load",
+    "loader",
     "nn",
     "read",
+    "testing",
 ]
 
 # Names resolve on first use, so that the layers load no reader and `--help` loads no torch.

@@ -6,8 +6,7 @@ from torch.testing import assert_close
 
 import torch_nary as tn
 from torch_nary.loader import FactNeighborSampler
-from torch_nary.nn import FactGraphEncoder, LookupEncoder
-from torch_nary.nn.encoders import FeatureEncoder
+from torch_nary.nn import FactGraphEncoder, FeatureEncoder, LookupEncoder
 
 
 @pytest.mark.parametrize("aggr", ["mean", "degree", "sum"])
@@ -85,4 +84,4 @@ def test_features_rank_entities_unseen_in_training_and_are_saved(graph, tmp_path
     assert (ranks[1::2] == 1).all()
 
     fitted.save(tmp_path)
-    assert_close(tn.load(tmp_path, encoder=FeatureEncoder).entity_vectors, fitted.entity_vectors)
+    assert_close(tn.load(tmp_path).entity_vectors, fitted.entity_vectors)

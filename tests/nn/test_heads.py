@@ -115,7 +115,8 @@ def test_the_hidden_entity_does_not_reach_its_query(case):
 @pytest.mark.parametrize(("u", "a", "b"), [(0, 1, 1), (1, 1, 1), (0, 1, 0), (0.125, 0.5, 0.125)])
 def test_triplere_on_triples(u, a, b):
     head = nn.TripleRE(1, 2, DIM, gamma=12, u=u, a=a, b=b, tail_roles=[1])
-    (h, t), (r_h, r_t), (r_m,) = torch.randn(2, DIM), head.role.weight, head.translation.weight
+    (h, t), (r_h, r_t) = torch.randn(2, DIM), head.role.weight
+    r_m = head.translation.weight[0] if b else 0
     naive = 12 - (unit(h) * (a * r_h + u) - unit(t) * (a * r_t + u) + b * r_m).norm(p=1)
     triple = nn.Facts(torch.tensor([0]), torch.tensor([0, 0]), torch.tensor([0, 1]))
     assert_close(head.score(torch.stack([h, t]), triple)[0], naive)

@@ -63,6 +63,7 @@ def test_the_formula(concatenate):
     parts = torch.cat([m.anchor(m.anchors) + m.distance(m.distances.long()), m.role(m.roles)], 1)
     expected = m.narrow(m.widen(parts.flatten(1) if concatenate else parts.sum(1)).relu())
     assert_close(m(), expected)
+    assert_close(*(torch.autograd.grad(x.sin().sum(), [*m.parameters()]) for x in (m(), expected)))
     with torch.no_grad():
         assert_close(m.subset(torch.tensor([7, 2])), expected[[7, 2]])
 

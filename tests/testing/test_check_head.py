@@ -3,16 +3,23 @@ import torch
 import torch.nn.functional as F
 from helpers import HEADS, random_kb
 from torch.nn import Embedding
+from triples import BINARY_HEADS
 
-from torch_nary.nn import Head, Query
+from torch_nary.data.clique import role_pairs
+from torch_nary.models.gm_transh import gm_transh
+from torch_nary.nn import Clique, Head, Query, TransH
 from torch_nary.testing import check_head
 
+OURS = HEADS | {name: lambda _, d, make=make: make(3, d) for name, make in BINARY_HEADS.items()}
+OURS["gm-transh"] = lambda kb, d: gm_transh(kb, d, kind="cosine")[0].head
+OURS["clique"] = lambda kb, d: Clique(TransH(45, d), kb.num_roles, role_pairs(kb))
 
-@pytest.mark.parametrize("name", HEADS)
+
+@pytest.mark.parametrize("name", OURS)
 def test_our_heads_pass_and_are_left_alone(name):
-    head = HEADS[name](random_kb(), 6)
+    head = OURS[name](random_kb(), 8)
     before, state = [p.clone() for p in head.parameters()], torch.get_rng_state()
-    check_head(head)
+    check_head(head, **{"num_relations": 3, "dim": 8} if name == "clique" else {})
     assert head.training and torch.equal(torch.get_rng_state(), state)
     torch.testing.assert_close(list(head.parameters()), before, rtol=0, atol=0)
 

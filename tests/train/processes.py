@@ -25,6 +25,10 @@ def results(folder):
         "sharded": (lambda: nn.ShardedEncoder(n, 8), {"optimizer": "row-adam", **OWN}),
         "dense": (lambda: nn.LookupEncoder(n, 8), {"weight_decay": 0.1}),
         "graph": (lambda: nn.FactGraphEncoder(n, kb.num_roles, 8), {"optimizer": "sgd"}),
+        "sampled": (
+            lambda: nn.FactGraphEncoder(n, kb.num_roles, 8, inputs=nn.ShardedEncoder(n, 8)),
+            {"optimizer": "row-adam", "neighbors": 1000},
+        ),
         "node-piece": (lambda: nn.NodePiece(n, kb.num_roles, 8, 9, 2, 2, dropout=0), OWN),
     }
     for name, (encoder, options) in encoders.items():

@@ -57,10 +57,11 @@ def test_the_seed_decides_the_result(name):
     assert torch.equal(state, torch.get_rng_state())
 
 
-def test_a_step_gives_the_gradient_on_the_graph_without_its_facts():
+@pytest.mark.parametrize("options", [{}, {"neighbors": 9999, "optimizer": "row-adam"}])
+def test_a_step_gives_the_gradient_on_the_graph_without_its_facts(options):
     kb = random_kb(facts=1500)  # More slots than one batch holds.
     model = tn.Model(ENCODERS["graph"](kb, 8), HEADS["distmult"](kb, 8)).double()
-    settings = Settings(negatives=None)
+    settings = Settings(negatives=None, **options)
     loss = Step(model, kb, settings, np.random.default_rng(0))(np.arange(1000))
 
     x, supervised = (
@@ -72,7 +73,7 @@ def test_a_step_gives_the_gradient_on_the_graph_without_its_facts():
     expected = torch.nn.functional.cross_entropy(model.head(x[entity[visible]], facts, x), entity)
     assert loss == pytest.approx(expected.item())
     parameters = list(model.parameters())
-    assert_close([p.grad for p in parameters], torch.autograd.grad(expected, parameters))
+    assert_close([p.grad.to_dense() for p in parameters], torch.autograd.grad(expected, parameters))
 
 
 def test_a_step_on_rows_is_the_papers_loss_and_touches_only_its_rows():

@@ -15,7 +15,7 @@ Pair = tuple[int, int, int]
 
 
 def star_to_clique(kb: KnowledgeBase) -> KnowledgeBase:
-    """A triple for every two slots of a fact, in a relation for every two roles."""
+    """See :meth:`KnowledgeBase.star_to_clique`."""
     first, second, pairs, relation = _pairs(kb)
     words = kb.vocabulary
     types = [(words.roles[a].type, words.roles[b].type) for _, a, b in pairs]
@@ -35,7 +35,7 @@ def pair_label(words: Vocabulary, pair: Pair) -> str:
 
 
 def reify(kb: KnowledgeBase) -> KnowledgeBase:
-    """A new entity for every distinct fact, and a triple from it to the entity of each slot."""
+    """See :meth:`KnowledgeBase.reify`."""
     kb = kb.unique()
     words, node = with_node_type(kb.vocabulary, kb.keys)
     codes, relation = np.unique(kb.relation[kb.fact] * kb.num_roles + kb.role, return_inverse=True)

@@ -15,7 +15,7 @@ MAX_INSTANCES = 100_000
 
 
 def instances(kb: KnowledgeBase, fact_nodes: bool = True) -> KnowledgeBase:
-    """A fact for each way to choose one entity per role. Those of one fact share its node."""
+    """See :meth:`KnowledgeBase.instances`."""
     order = np.lexsort((kb.role, kb.fact))
     start = np.flatnonzero(np.diff(kb.fact[order] * kb.num_roles + kb.role[order], prepend=-1))
     values = np.diff(start, append=len(order))  # Of each role of each fact.

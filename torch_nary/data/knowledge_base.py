@@ -39,7 +39,9 @@ class KnowledgeBase:
 
     def __post_init__(self) -> None:
         for name in ("relation", "ptr", "role", "entity"):
-            array = np.array(getattr(self, name), dtype=np.int64)
+            array = np.asarray(getattr(self, name))
+            frozen = array.flags.owndata and not array.flags.writeable  # Another's, to be shared.
+            array = array.astype(np.int64, copy=not frozen)
             array.flags.writeable = False
             object.__setattr__(self, name, array)
         ends = (len(self.ptr) - 1, self.ptr[0], self.ptr[-1], len(self.role))
@@ -167,6 +169,33 @@ class KnowledgeBase:
         order = np.random.default_rng(seed).permutation(len(facts))
         parts = [facts.select(np.sort(part)) for part in np.split(order, np.cumsum(held_out))]
         return parts[2], parts[0], parts[1]
+
+    def instances(self, fact_nodes: bool = True) -> "KnowledgeBase":
+        """A fact for each way to choose one entity per role, up to 100,000 ways for a fact.
+
+        With ``fact_nodes``, those that come from one fact share an entity in the role ``FACT-ID``.
+        """
+        from torch_nary.data.fact_nodes import instances
+
+        return instances(self, fact_nodes)
+
+    def grouped(self) -> "KnowledgeBase":
+        """G_fact: facts that differ in one role only share an entity in the role ``FACT-ID``."""
+        from torch_nary.data.fact_nodes import group_keys, with_fact_nodes
+
+        return with_fact_nodes(self, group_keys(self))
+
+    def star_to_clique(self) -> "KnowledgeBase":
+        """The distinct triples between every two slots of a fact, in ``relation/role.role``."""
+        from torch_nary.data.clique import star_to_clique
+
+        return star_to_clique(self)
+
+    def reify(self) -> "KnowledgeBase":
+        """A new entity for each distinct fact, with a triple in ``relation/role`` for each slot."""
+        from torch_nary.data.clique import reify
+
+        return reify(self)
 
     def to_hetero_data(self) -> "HeteroData":
         """The graph of entity nodes and fact nodes, with one edge each way per slot."""

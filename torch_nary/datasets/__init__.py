@@ -1,14 +1,15 @@
-"""Named benchmarks, and folders that hold a split."""
+"""Named benchmarks, OGB's graphs, and folders that hold a split."""
 
 from typing import TYPE_CHECKING, Any
 
 from torch_nary.datasets.catalog import BENCHMARKS
 from torch_nary.datasets.load import EXAMPLE, load
+from torch_nary.datasets.ogb import load_ogb
 
 if TYPE_CHECKING:
     from torch_nary.datasets.fact_dataset import FactDataset
 
-__all__ = ["BENCHMARKS", "EXAMPLE", "FactDataset", "load"]
+__all__ = ["BENCHMARKS", "EXAMPLE", "FactDataset", "load", "load_ogb"]
 
 
 def __getattr__(name: str) -> Any:

@@ -19,6 +19,8 @@ from torch_nary.models.triples import require_triples
 from torch_nary.nn import Model
 from torch_nary.train import Settings
 
+_DENSE = 500_000  # The most entities whose table is updated whole in every step.
+
 MODELS: dict[str, Callable[..., tuple[Model, Settings]]] = {
     "default": default,
     "correlate": correlate,
@@ -51,7 +53,9 @@ def build(
         raise unknown("model", name, MODELS)
     width = {} if dim is None else {"dim": dim}
     if not paper:
-        return MODELS[name](kb, **width)
+        model, settings = MODELS[name](kb, **width)
+        large = kb.num_entities > _DENSE
+        return model, settings.changed(optimizer="row-adam") if large else settings
     if name in (papers := published()):
         options, loss, settings = papers[name]
         model, _ = MODELS[name](kb, **options | width)

@@ -1,10 +1,13 @@
 """CoRelatE: the fact-graph encoder under the three correlations."""
 
 import math
+from dataclasses import replace
 
 from torch_nary.data import KnowledgeBase
 from torch_nary.nn import CoRelatE, FactGraphEncoder, JointLoss, Model, SoftmaxLoss
 from torch_nary.train import Settings
+
+_WHOLE = 2_000_000  # The most slots for which a step passes over the whole graph.
 
 
 def correlate(
@@ -21,4 +24,6 @@ def correlate(
     head = CoRelatE(kb.num_relations, kb.num_roles, dim, weights, bases, blocks, dropout=0.1)
     loss = JointLoss((0, 0, fr), combined=SoftmaxLoss(smoothing=0.5))
     settings = Settings(epochs=20, lr=0.05, negatives=4096, partial_queries=0.1)
+    if len(kb.role) > _WHOLE:
+        settings = replace(settings, neighbors=4, batch_size=4096, optimizer="row-adam", lr=0.02)
     return Model(encoder, head, loss), settings

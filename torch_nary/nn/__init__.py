@@ -1,6 +1,6 @@
 """Plain ``torch.nn.Module``s that need no trainer: the conv, encoders, heads and losses."""
 
-from torch_nary.nn.encoders import Encoder, FactGraphEncoder, LookupEncoder
+from torch_nary.nn.encoders import Encoder, FactGraphEncoder, FeatureEncoder, LookupEncoder
 from torch_nary.nn.ensemble import Ensemble
 from torch_nary.nn.heads.bilinear import AutoSF, ComplEx
 from torch_nary.nn.heads.binary import BinaryHead
@@ -44,6 +44,7 @@ __all__ = [
     "Ensemble",
     "FactGraphEncoder",
     "Facts",
+    "FeatureEncoder",
     "GmTransH",
     "Head",
     "JointLoss",

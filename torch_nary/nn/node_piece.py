@@ -11,11 +11,12 @@ from torch.nn import Buffer, Embedding, Linear
 from torch_geometric.data import HeteroData
 
 from torch_nary.errors import InputError
-from torch_nary.nn.encoders import Encoder
+from torch_nary.nn.encoders import Encoder, entity_rows
 from torch_nary.ops import cpu, dropout
+from torch_nary.ops.bags import bag_sum
 from torch_nary.ops.tokens import FAR, Slots, Tokens, extend_tokens, find_tokens
 
-_ENTITIES = 1024  # How many are encoded at a time.
+_INPUTS = 1 << 22  # Elements of the MLP's input at a time.
 
 
 class NodePiece(Encoder):
@@ -85,7 +86,8 @@ class NodePiece(Encoder):
         return self
 
     def forward(self, data: HeteroData | None = None, hidden: Tensor | None = None) -> Tensor:
-        return self.subset(torch.arange(len(self.anchors), device=self.anchors.device))
+        everyone = torch.arange(len(self.anchors), device=self.anchors.device)
+        return self.subset(entity_rows(everyone, data))
 
     def subset(self, entities: Tensor) -> Tensor:
         """The vectors of some entities."""
@@ -109,11 +111,12 @@ class NodePiece(Encoder):
 
     def _encode(self, *tokens: Tensor) -> Tensor:
         table = torch.cat([self.anchor.weight, self.role.weight, self.distance.weight])
-        parts = zip(*(part.split(_ENTITIES) for part in tokens), strict=True)
+        step = max(1, _INPUTS // self.widen.in_features)
+        parts = zip(*(part.split(step) for part in tokens), strict=True)
         if torch.is_grad_enabled():
             return torch.cat([self._mix(table, *part) for part in parts])
         out = cpu.empty(table, len(tokens[0]), table.size(1))
-        for rows, part in zip(out.split(_ENTITIES), parts, strict=True):
+        for rows, part in zip(out.split(step), parts, strict=True):
             rows.copy_(self._mix(table, *part))
         return out
 
@@ -124,7 +127,7 @@ class NodePiece(Encoder):
             x = F.embedding(torch.cat([anchors, roles], 1), table)
             x[:, : anchors.size(1)] += F.embedding(distances, table)
         else:
-            x = F.embedding_bag(torch.cat([anchors, roles, distances], 1), table, mode="sum")
+            x = bag_sum(table, torch.cat([anchors, roles, distances], 1))
         return self.narrow(dropout(self.widen(x.flatten(1)).relu(), self.dropout, self.training))
 
 

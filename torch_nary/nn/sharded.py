@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import Parameter
 from torch_geometric.data import HeteroData
 
-from torch_nary.nn.encoders import Encoder
+from torch_nary.nn.encoders import Encoder, entity_rows
 from torch_nary.ops import Shard, cpu
 
 _ROWS = 1 << 12
@@ -34,4 +34,4 @@ class ShardedEncoder(Encoder):
 
     def forward(self, data: HeteroData | None = None, hidden: Tensor | None = None) -> Tensor:
         """The whole table. All processes must call it together, and each must have room."""
-        return self.shard.whole(self.weight, self.num_entities)
+        return entity_rows(self.shard.whole(self.weight, self.num_entities), data)

@@ -9,5 +9,4 @@ from torch_nary.ops.role_matmul import role_matmul
 def by_role(x: Tensor, weight: Tensor, role: Tensor) -> Tensor:
     """``out[i] = x[i] @ weight[role[i]]``, with no matrix copied per row."""
     loops = torch.arange(len(x), device=x.device).repeat(2, 1)
-    matrices = weight[:, None].contiguous()
-    return role_matmul(x.contiguous(), matrices, None, x.new_ones(len(x)), loops, role, len(x))
+    return role_matmul(x, weight, None, None, loops, role, len(x))

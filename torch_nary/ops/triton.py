@@ -196,6 +196,7 @@ def _segment(
 def segment(x: Tensor, weight: Tensor, y: Tensor, ptr: Tensor, role: Tensor, outer: bool) -> None:
     """The kernel behind ``segment_matmul``, which writes ``y``, and ``segment_outer``."""
     _, blocks, block_in, block_out = weight.shape
+    ptr, role = ptr.to(x.device), role.to(x.device)
     count = (ptr.diff() + _ROWS - 1) // _ROWS
     run = torch.repeat_interleave(count)
     place = torch.arange(len(run), device=run.device) - (count.cumsum(0) - count)[run]

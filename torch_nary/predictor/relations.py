@@ -74,7 +74,11 @@ class Relations:
         relation, role = self._shapes(arity)
         entity = ids[:, np.arange(arity), self._words.role_type[role]]
         row, shape = np.nonzero((entity >= 0).all(2))
-        slots = (pointers(np.full(len(row), arity)), role[shape].ravel(), entity[row, shape].ravel())
+        slots = (
+            pointers(np.full(len(row), arity)),
+            role[shape].ravel(),
+            entity[row, shape].ravel(),
+        )
         return KnowledgeBase(self._words, relation[shape], *slots), row
 
     def _shapes(self, arity: int) -> tuple[np.ndarray, np.ndarray]:

@@ -32,6 +32,8 @@ class Settings:
         weight_decay: Shrinks all weights by this times the learning rate, in each step.
         batch_size: The most facts per step, with an encoder that does not use the graph.
         passes: The steps per epoch with an encoder that uses the graph, and the fewest otherwise.
+        neighbors: With a number, the fact-graph encoder takes steps of ``batch_size`` facts, and
+            an entity draws at most this many of its facts per layer.
         open_slots: The slots of a fact that a step supervises: ``"all"``, or one that is chosen
             ``"in-turn"``, ``"uniform"`` or ``"bernoulli"``.
         weigh_facts: Whether facts of common entities count less, as in OGB's baselines.
@@ -55,6 +57,7 @@ class Settings:
     weight_decay: float = 0.0
     batch_size: int = 1024
     passes: int = 16
+    neighbors: int | None = None
     open_slots: str = "all"
     weigh_facts: bool = False
     negatives: int | None = 2048
@@ -84,7 +87,7 @@ class Settings:
             value = getattr(self, field.name)
             if not isinstance(value, tuple(_NUMBERS.get(kind, kind) for kind in kinds)):
                 raise InputError(f"{field.name} must be {kinds[0].__name__}, not {value!r}.")
-        for name in (*_POSITIVE, "time_budget"):
+        for name in (*_POSITIVE, "neighbors", "time_budget"):
             if (value := getattr(self, name)) is not None and not value > 0:
                 raise InputError(f"{name} must be above 0, not {value}.")
         for name, choices in _CHOICES.items():

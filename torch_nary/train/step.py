@@ -58,9 +58,9 @@ class Step:
             named = [kb.entity[kb.slots_of(kb.fact[batch.slots])] for batch, _ in batches]
             ids = self._renumber.distinct([ids, *named, *(s.entity for _, s in batches)])
             with self._autocast():
-                rows = self.vectors.open(ids, facts)
+                rows = self.vectors.open(ids, facts, step)
         else:
-            rows = self.vectors.open(ids, facts)
+            rows = self.vectors.open(ids, facts, step)
 
         mean = 1 if self._weight is None else self._weight[kb.fact[slots]].mean()
         total = torch.zeros((), device=self._device)

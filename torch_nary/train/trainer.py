@@ -83,8 +83,8 @@ def train_members(
 
 def _agree(model: Model, seed: int, shard: Shard) -> int:
     """Gives all processes the first one's initial weights and seed, as DDP does."""
-    own = model.encoder.weight if isinstance(model.encoder, ShardedEncoder) else None
+    own = {part.weight for part in model.modules() if isinstance(part, ShardedEncoder)}
     for parameter in model.parameters():
-        if parameter is not own:
+        if parameter not in own:
             shard.copy_first(parameter.data)
     return int(shard.copy_first(torch.tensor(seed)))

@@ -1,13 +1,17 @@
 """How a step gets entity vectors from each kind of encoder, and hands their gradient back."""
 
+from functools import cached_property
+
 import numba
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import Parameter
+from torch_geometric.data import HeteroData
 
 from torch_nary.data import KnowledgeBase
-from torch_nary.nn import Encoder, LookupEncoder, NodePiece, ShardedEncoder
+from torch_nary.loader import FactNeighborSampler
+from torch_nary.nn import Encoder, FactGraphEncoder, LookupEncoder, NodePiece, ShardedEncoder
 from torch_nary.ops import Rows, Shard, cpu
 from torch_nary.train.settings import Settings
 
@@ -25,10 +29,13 @@ class Vectors:
 
     def __init__(self, encoder: Encoder, kb: KnowledgeBase, shard: Shard, device: torch.device):
         self.encoder, self.shard, self.device = encoder, shard, device
-        self._graph = kb.to_hetero_data().to(device) if encoder.uses_graph else None
-        self._entities, self._space = kb.num_entities, torch.empty(0)
+        self._kb, self._entities, self._space = kb, kb.num_entities, torch.empty(0)
 
-    def open(self, ids: np.ndarray, facts: np.ndarray) -> Rows:
+    @cached_property
+    def _graph(self) -> HeteroData | None:
+        return self._kb.to_hetero_data().to(self.device) if self.encoder.uses_graph else None
+
+    def open(self, ids: np.ndarray, facts: np.ndarray, step: int) -> Rows:
         """The vectors of the entities ``ids``, which rise, or of all if this is not ``local``."""
         return self._collect(self.encoder(self._graph, self._tensor(facts)))
 
@@ -36,6 +43,7 @@ class Vectors:
         """Takes the gradient that ``rows`` has collected back to the encoder's parameters."""
         if self._x.requires_grad:
             self._x.backward(rows.grad)
+        del self._x
 
     def own(self) -> Tensor:
         """The vectors of this process's entities, for ranking."""
@@ -60,7 +68,7 @@ class _Spelt(Vectors):
     local = True
     encoder: NodePiece
 
-    def open(self, ids: np.ndarray, facts: np.ndarray) -> Rows:
+    def open(self, ids: np.ndarray, facts: np.ndarray, step: int) -> Rows:
         return self._collect(self.encoder.subset(self._tensor(ids)).to(self.encoder.role.weight))
 
     def own(self) -> Tensor:
@@ -81,7 +89,7 @@ class _Table(Vectors):
             self.table.data = cpu.empty(own, *own.shape).copy_(own)
         return self
 
-    def open(self, ids: np.ndarray, facts: np.ndarray) -> Rows:
+    def open(self, ids: np.ndarray, facts: np.ndarray, step: int) -> Rows:
         if self.shard.count == 1:
             return self._collect(self.table, self._tensor(ids))
         x, self._route = self.shard.fetch(self.table.detach(), self._tensor(ids))
@@ -106,18 +114,62 @@ class _Table(Vectors):
             self.table.data = self.shard.whole(self.table.data, self._entities)
 
 
+class _Sampled(Vectors):
+    """Encodes the step's entities from sampled neighbourhoods."""
+
+    local = True
+    encoder: FactGraphEncoder
+
+    def around(self, settings: Settings, neighbors: int) -> "_Sampled":
+        layers = self.encoder.to_entity
+        aggr = self.encoder.arguments["aggr"]
+        self._sampler = FactNeighborSampler(self._kb, [neighbors] * len(layers), aggr)
+        self._inputs = vectors_for(self.encoder.inputs, self._kb, settings, self.shard)
+        self.table = self._inputs.table
+        return self
+
+    def open(self, ids: np.ndarray, facts: np.ndarray, step: int) -> Rows:
+        data = self._sampler.sample(ids, facts, np.random.default_rng([step, *facts[:4]]))
+        needed = index = data["entity"].n_id.numpy()
+        if self._inputs.local:
+            needed, index = np.unique(needed, return_inverse=True)
+        self._rows = self._inputs.open(needed, facts, step)
+        x = self.encoder.propagate(self._rows.take(self._tensor(index)), data.to(self.device))
+        return self._collect(x[: len(ids)])
+
+    def close(self, rows: Rows) -> None:
+        super().close(rows)
+        self._inputs.close(self._rows)
+
+    def own(self) -> Tensor:
+        x = self.shard.whole(self._inputs.own(), self._entities)
+        graph = self._kb.to_hetero_data().to(self.device)  # Too large to keep between steps.
+        return self.encoder.propagate(x, graph)[self.shard.own].contiguous()
+
+    def release(self) -> None:
+        self._inputs.release()
+
+
 def vectors_for(encoder: Encoder, kb: KnowledgeBase, settings: Settings, shard: Shard) -> Vectors:
     """The cheapest way that suits the encoder and the optimiser."""
     context = (encoder, kb, shard, next(encoder.parameters(), torch.empty(0)).device)
+    tokenize_all(encoder, kb)
     if isinstance(encoder, NodePiece):
-        if not encoder.tokenized:
-            encoder.tokenize(kb.to_hetero_data())
         return _Spelt(*context)
+    if isinstance(encoder, FactGraphEncoder) and settings.neighbors:
+        return _Sampled(*context).around(settings, settings.neighbors)
     sparse = settings.optimizer == "row-adam"
     sparse |= settings.optimizer == "sgd" and not settings.weight_decay
     if type(encoder) in (LookupEncoder, ShardedEncoder) and (sparse or shard.count > 1):
         return _Table(*context).deal_out(sparse)
     return Vectors(*context)
+
+
+def tokenize_all(encoder: Encoder, kb: KnowledgeBase) -> None:
+    """Spells the entities of ``kb`` for each NodePiece in ``encoder`` that has no tokens yet."""
+    for part in encoder.modules():
+        if isinstance(part, NodePiece) and not part.tokenized:
+            part.tokenize(kb.to_hetero_data())
 
 
 class Renumbering:

@@ -1,0 +1,49 @@
+"""Sums of a few rows of a table."""
+
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from torch_nary.ops import cpu
+from torch_nary.ops.simd import LANES, load, store
+
+
+def bag_sum(table: Tensor, index: Tensor) -> Tensor:
+    """``table[index].sum(1)``. On a CPU, ``F.embedding_bag`` sorts the index for its gradient."""
+    if cpu.compiled_for(table):
+        return _BagSum.apply(table, index)
+    return F.embedding_bag(index, table, mode="sum")
+
+
+class _BagSum(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, table: Tensor, index: Tensor) -> Tensor:
+        ctx.save_for_backward(table, index)
+        return F.embedding_bag(index, table.detach(), mode="sum")
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        table, index = ctx.saved_tensors
+        out = torch.zeros_like(table, memory_format=torch.contiguous_format)
+        _spread(grad.to(out.dtype), index, out, *index.shape, table.size(1))
+        return out, None
+
+
+@cpu.kernel
+def _spread(
+    grad: np.ndarray, index: np.ndarray, out: np.ndarray, bags: int, size: int, dim: int
+) -> None:
+    for part in numba.prange((dim + 2 * LANES - 1) // (2 * LANES)):  # Threads share out channels.
+        j = np.int64(part) * 2 * LANES
+        n, m = dim - j, dim - j - LANES
+        for b in range(bags):
+            low, high = load(grad, b * dim + j, n), load(grad, b * dim + j + LANES, m)
+            for i in range(b * size, (b + 1) * size):
+                at = index[i] * dim + j
+                store(out, at, n, load(out, at, n) + low)
+                store(out, at + LANES, m, load(out, at + LANES, m) + high)
