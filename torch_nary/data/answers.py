@@ -24,10 +24,18 @@ class KnownAnswers:
 
     def all(self, kb: KnowledgeBase, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Pairs of an index into ``slots``, in rising order, and a known answer to that slot."""
+        start, stop, entity = self.runs(kb, slots)
+        query, index = expand(start, stop - start)
+        return query, entity[index]
+
+    def runs(self, kb: KnowledgeBase, slots: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Where each slot's answers start and stop in an array of entities, and that array."""
         key = _keys(kb, slots)
-        start = np.searchsorted(self._key, key)
-        query, index = expand(start, np.searchsorted(self._key, key, side="right") - start)
-        return query, self._entity[index]
+        order, (start, stop) = key.argsort(), np.empty((2, len(key)), np.int64)
+        # Searches in rising order find most of their path in the cache.
+        start[order] = np.searchsorted(self._key, key[order])
+        stop[order] = np.searchsorted(self._key, key[order], side="right")
+        return start, stop, self._entity
 
     def others(self, kb: KnowledgeBase, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The same without each slot's own entity."""

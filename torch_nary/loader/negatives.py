@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numba
 import numpy as np
 
 from torch_nary.data import KnowledgeBase, KnownAnswers
@@ -53,13 +54,14 @@ class SharedNegatives:
     def __call__(self, slots: np.ndarray, kind: int) -> Sample:
         """Negatives for open ``slots`` whose entities are all of the type ``kind``."""
         negatives, weight = self._draw(slots, self._kb.vocabulary.candidates[kind])
-        query, true = np.arange(len(slots)), self._kb.entity[slots]
-        if self._known is not None:
-            query, true = np.hstack([(query, true), self._known.others(self._kb, slots)])
+        runs = (
+            self._known.runs(self._kb, slots)
+            if self._known
+            else (slots, slots + 1, self._kb.entity)
+        )
         self._column[negatives] = np.arange(len(negatives))
-        column = self._column[true]
+        skip = _drawn(*runs, self._column)
         self._column[negatives] = -1
-        skip = np.stack([query[column >= 0], column[column >= 0]])
         return Sample(negatives, skip, weight.astype(np.float32))
 
     def _draw(self, slots: np.ndarray, population: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -74,6 +76,21 @@ class SharedNegatives:
         rest = np.sort(rest[~np.isin(rest, hard)][: count - len(hard)])
         each = (len(population) - len(hard)) / len(rest)
         return np.concatenate([hard, rest]), np.repeat([1, each], [len(hard), len(rest)])
+
+
+@numba.njit(cache=True)
+def _drawn(start: np.ndarray, stop: np.ndarray, true: np.ndarray, column: np.ndarray) -> np.ndarray:
+    """Pairs of a query ``q`` and the column of one of its answers ``true[start[q]:stop[q]]``."""
+    pairs = [
+        (q, column[true[i]])
+        for q in range(len(start))
+        for i in range(start[q], stop[q])
+        if column[true[i]] >= 0
+    ]
+    out = np.empty((2, len(pairs)), np.int64)
+    for i, pair in enumerate(pairs):
+        out[0, i], out[1, i] = pair
+    return out
 
 
 class OwnNegatives:

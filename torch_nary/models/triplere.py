@@ -2,7 +2,14 @@
 
 from torch_nary.data import SHARED, KnowledgeBase
 from torch_nary.files import cache_folder
-from torch_nary.nn import LookupEncoder, Model, NodePiece, SelfAdversarialLoss, TripleRE
+from torch_nary.nn import (
+    LookupEncoder,
+    Model,
+    NodePiece,
+    SelfAdversarialLoss,
+    SoftmaxLoss,
+    TripleRE,
+)
 from torch_nary.train import Settings
 
 _GAMMA = 6.0
@@ -13,17 +20,20 @@ def triplere(
     kb: KnowledgeBase, dim: int = 200, u: float = 0.0, b: float = 1.0
 ) -> tuple[Model, Settings]:
     """Version 1, version 2 with ``u=1``, or PairRE with ``b=0``."""
-    encoder = LookupEncoder(kb.num_entities, dim, std=(_GAMMA + 2) / dim / 3**0.5)
-    settings = Settings(epochs=30, lr=0.02, negatives=256, optimizer="row-adam")
-    return Model(encoder, _head(kb, dim, u, b), SelfAdversarialLoss()), settings
+    encoder = LookupEncoder(kb.num_entities, dim, std=0.04)
+    settings = Settings(
+        epochs=30, lr=0.025, optimizer="row-adam", batch_size=2048, weigh_facts=True, negatives=128
+    )
+    return Model(encoder, _head(kb, dim, u, b), SelfAdversarialLoss(alpha=2)), settings
 
 
 def triplere_nodepiece(kb: KnowledgeBase, dim: int = 128) -> tuple[Model, Settings]:
+    """Version 2, with a tenth of the entities as anchors."""
     anchors = min(max(kb.num_entities // 10, 100), 20_000)
     encoder = NodePiece(kb.num_entities, kb.num_roles, dim, anchors, concatenate=False)
     encoder.tokenize(kb.to_hetero_data(), cache=cache_folder() if len(kb.role) > _CACHED else None)
-    settings = Settings(epochs=30, lr=0.005, negatives=256)
-    return Model(encoder, _head(kb, dim, 1.0, 1.0), SelfAdversarialLoss()), settings
+    settings = Settings(epochs=12, lr=0.005, batch_size=2048, negatives=256, hard_negatives=0.5)
+    return Model(encoder, _head(kb, dim, 1.0, 1.0), SoftmaxLoss(smoothing=0.1)), settings
 
 
 def _head(kb: KnowledgeBase, dim: int, u: float, b: float) -> TripleRE:
