@@ -12,11 +12,16 @@ class DivergenceError(ArithmeticError):
     """A loss or a score is not a number."""
 
 
+def quoted(text: str, length: int = 200) -> str:
+    """Text for a message: in quotes, with control characters spelt out, and cut if it is long."""
+    return repr(text if len(text) <= length else text[:length] + "...")
+
+
 def unknown(kind: str, name: str, names: Iterable[str]) -> InputError:
-    """The error for a ``name`` that is not among ``names``, with the nearest ones."""
-    names = list(names)
-    if nearest := get_close_matches(name, names):
-        hint = f" Did you mean {' or '.join(map(repr, nearest))}?"
+    """The error for a ``name`` that is not among ``names``, with the nearest ones in any case."""
+    spelt = {other.casefold(): other for other in names}
+    if nearest := get_close_matches(name.casefold(), spelt):
+        hint = f" Did you mean {' or '.join(quoted(spelt[other]) for other in nearest)}?"
     else:
-        hint = f" Choose from {', '.join(map(repr, names))}." if 0 < len(names) <= 20 else ""
-    return InputError(f"Unknown {kind} {name!r}.{hint}")
+        hint = f" Choose from {', '.join(map(quoted, spelt.values()))}." * (0 < len(spelt) <= 20)
+    return InputError(f"Unknown {kind} {quoted(name)}.{hint}")

@@ -1,22 +1,24 @@
 """Knowledge bases meet by label, never by id."""
 
-import re
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
 
 from torch_nary.data.knowledge_base import KnowledgeBase
+from torch_nary.data.roles import without_roles
 from torch_nary.data.vocabulary import SHARED, Role, Vocabulary
 from torch_nary.errors import InputError
 
 Key = TypeVar("Key", bound=Hashable)
-_WHOLE = re.compile(r"(-?\d+)(?:\.0)?")
 
 
 def align(kb: KnowledgeBase, onto: Vocabulary) -> KnowledgeBase:
-    """The same facts in the ids of ``onto``, whose vocabulary gains the labels that it lacks."""
+    """The same facts in the ids of ``onto``, whose vocabulary gains the labels that it lacks.
+
+    A table loses the columns that ``onto`` has left out.
+    """
     own = kb.vocabulary
     if own is onto or own == onto:
         return replace(kb, vocabulary=onto)
@@ -25,7 +27,13 @@ def align(kb: KnowledgeBase, onto: Vocabulary) -> KnowledgeBase:
 
     names: Iterable[str] = own.relations
     if own.layout == "table":
-        names = [_matching_table(own, relation, onto) for relation in range(kb.num_relations)]
+        _check_read_alike(own, onto)
+        names = [
+            matching_table(onto, name, own.roles_of(relation), own.relations)
+            for relation, name in enumerate(own.relations)
+        ]
+        kb = _without_left_out(kb, names, onto)
+        own = kb.vocabulary
     relations = {name: i for i, name in enumerate(onto.relations)}
     relation = _ids(relations, names)
 
@@ -40,10 +48,7 @@ def align(kb: KnowledgeBase, onto: Vocabulary) -> KnowledgeBase:
     typed, slot = np.unique(kb.entity * len(onto.types) + kind, return_inverse=True)
     entities = dict(onto.entity_ids)
     pairs = (divmod(code, len(onto.types)) for code in typed.tolist())
-    labels = ((kind, own.entities[e]) for e, kind in pairs)
-    if own.layout == "table":
-        labels = (_as_known(onto, *label) for label in labels)
-    entity = _ids(entities, labels)
+    entity = _ids(entities, ((kind, onto.spelling(kind, own.entities[e])) for e, kind in pairs))
 
     vocabulary = replace(
         onto,
@@ -65,32 +70,63 @@ def share_vocabulary(first: KnowledgeBase, *rest: KnowledgeBase) -> list[Knowled
     return [replace(kb, vocabulary=parts[-1].vocabulary) for kb in parts]
 
 
+def matching_table(
+    onto: Vocabulary, name: str, columns: Collection[str], beside: Collection[str] = ()
+) -> str:
+    """The relation in ``onto`` that has all of a table's columns, but for those left out.
+
+    The table's name decides among several, and the names of those ``beside`` it are taken.
+    """
+    if onto.schema.relation_column:  # Relations that share all columns differ only by name.
+        return name
+    wanted, optional = set(columns), set(onto.schema.left_out)
+    tables = {table: onto.roles_of(i).keys() for i, table in enumerate(onto.relations)}
+    fits = [t for t, has in tables.items() if wanted - optional <= has and wanted & has]
+    if name in fits:
+        return name
+    fits = [table for table in fits if table not in beside]
+    fits = [table for table in fits if tables[table] <= wanted] or fits
+    if len(fits) == 1:
+        return fits[0]
+    start = f"The table {name!r}, with the columns {', '.join(columns)},"
+    if fits:
+        raise InputError(
+            f"{start} matches {' and '.join(fits)}: choose one with relation= (--relation)."
+        )
+    listed = "; ".join(f"{table}({', '.join(names)})" for table, names in tables.items())
+    raise InputError(
+        f"{start} matches none of the known tables: {listed}. Choose columns with columns= "
+        "(--column), or a relation with relation= (--relation)."
+    )
+
+
 def _ids(ids: dict[Key, int], keys: Iterable[Key]) -> np.ndarray:
     """The id of each key, appending those that are new."""
     return np.array([ids.setdefault(key, len(ids)) for key in keys], dtype=np.int64)
 
 
-def _as_known(onto: Vocabulary, kind: int, label: str) -> tuple[int, str]:
-    """A whole number keeps its ``.0`` only beside fractions, so either form may be known."""
-    if (kind, label) not in onto.entity_ids and (whole := _WHOLE.fullmatch(label)):
-        for form in (whole[1], f"{whole[1]}.0"):
-            if (kind, form) in onto.entity_ids:
-                return kind, form
-    return kind, label
+def _check_read_alike(own: Vocabulary, onto: Vocabulary) -> None:
+    """Refuses labels that other bins or separators have made: they would all seem new."""
+    ours, theirs = own.schema, onto.schema
+    for role in own.roles:
+        if ours.bins.get(role.name) != theirs.bins.get(role.name):
+            what = "bins"
+        elif (mark := theirs.multi.get(role.name)) and any(
+            mark in own.entities[e] for e in own.candidates[role.type]
+        ):
+            what = "separator"
+        else:
+            continue
+        raise InputError(
+            f"The column {role.name!r} was not read with the {what} of the facts that it meets. "
+            "Read it with predictor.read, or with like=."
+        )
 
 
-def _matching_table(own: Vocabulary, relation: int, onto: Vocabulary) -> str:
-    """The table in ``onto`` that has all of this one's columns."""
-    name, columns = own.relations[relation], own.roles_of(relation).keys()
-    tables = {table: onto.roles_of(i).keys() for i, table in enumerate(onto.relations)}
-    fits = [table for table in tables if columns <= tables[table]]
-    if name in fits:
-        return name
-    fits = [table for table in fits if columns == tables[table]] or fits
-    if len(fits) == 1:
-        return fits[0]
-    start = f"The table {name!r}, with the columns {', '.join(columns)},"
-    if fits:
-        raise InputError(f"{start} matches {' and '.join(fits)}: choose one with relation=.")
-    listed = "; ".join(f"{table}({', '.join(names)})" for table, names in tables.items())
-    raise InputError(f"{start} matches none of the known tables: {listed}.")
+def _without_left_out(kb: KnowledgeBase, tables: list[str], onto: Vocabulary) -> KnowledgeBase:
+    known = {(onto.relations[role.relation], role.name) for role in onto.roles}
+    dropped = [
+        role.name in onto.schema.left_out and (tables[role.relation], role.name) not in known
+        for role in kb.vocabulary.roles
+    ]
+    return without_roles(kb, np.array(dropped)) if any(dropped) else kb

@@ -1,28 +1,57 @@
 """A knowledge base in a few figures."""
 
 from collections.abc import Sequence
+from functools import reduce
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 
+from torch_nary.data.columns import unpredictable
 from torch_nary.data.knowledge_base import KnowledgeBase
 from torch_nary.data.vocabulary import SPLITS
 
 
 def summarize(parts: Sequence[KnowledgeBase]) -> dict[str, Any]:
-    """The counts of one knowledge base, or of train, valid and test on one vocabulary."""
-    words = parts[0].vocabulary
-    arity, count = np.unique(np.concatenate([kb.arity for kb in parts]), return_counts=True)
+    """The counts of one knowledge base, or of train, valid and test on one vocabulary.
+
+    The parts are taken as they were read, before their duplicates are merged.
+    """
+    distinct = [kb.unique() for kb in parts]
+    whole = reduce(KnowledgeBase.joined, distinct)
+    words = whole.vocabulary
+    arity, count = np.unique_counts(whole.arity)
+    facts = np.bincount(whole.relation, minlength=whole.num_relations).tolist()
+    slots = np.bincount(whole.role, minlength=whole.num_roles).tolist()
+    pairs = np.unique(whole.role << 32 | whole.entity)
+    values = np.bincount(pairs >> 32, minlength=whole.num_roles).tolist()
     summary = {
         "layout": words.layout,
-        "facts": sum(map(len, parts)),
-        "entities": len(words.entities),
-        "relations": len(words.relations),
-        "roles": len(words.roles),
+        "facts": len(whole),
+        "duplicates": sum(map(len, parts)) - len(whole),
+        "entities": whole.num_entities,
+        "relations": whole.num_relations,
+        "roles": whole.num_roles,
         "facts_by_arity": dict(zip(map(str, arity), count.tolist(), strict=True)),
+        "facts_by_relation": dict(zip(words.relations, facts, strict=True)),
         "entities_by_type": dict(zip(words.types, map(len, words.candidates), strict=True)),
-        "notes": [note for kb in parts for note in kb.notes],
+        "by_role": {
+            words.role_label(i): {
+                "type": words.types[role.type],
+                "slots": slots[i],
+                "values": values[i],
+            }
+            for i, role in enumerate(words.roles)
+        },
+        "unpredictable": {words.role_label(i): kind for i, kind in unpredictable(whole).items()},
+        "notes": [note for kb in distinct for note in kb.notes],
     }
     if len(parts) == len(SPLITS):
-        summary["facts_by_split"] = dict(zip(SPLITS, map(len, parts), strict=True))
+        summary["facts_by_split"] = dict(zip(SPLITS, map(len, distinct), strict=True))
+        summary["overlap"] = {
+            f"{later} in {earlier}": int(second.among(first).sum())
+            for (earlier, first), (later, second) in combinations(
+                zip(SPLITS, distinct, strict=True), 2
+            )
+        }
     return summary

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from torch_nary.data.schema import WHOLE, Schema
 from torch_nary.errors import InputError, unknown
 
 SPLITS = ("train", "valid", "test")
@@ -30,7 +31,10 @@ class Role(NamedTuple):
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """Labels by id. An entity is a label of a type, so user 7 is not item 7."""
+    """Labels by id. An entity is a label of a type, so user 7 is not item 7.
+
+    ``schema`` says how tables were read, and ``benchmark`` whether the facts are a published split.
+    """
 
     layout: str
     relations: tuple[str, ...] = field(repr=False)
@@ -38,6 +42,8 @@ class Vocabulary:
     types: tuple[str, ...]
     entities: tuple[str, ...] = field(repr=False)
     entity_types: tuple[int, ...] = field(repr=False)
+    schema: Schema = field(default_factory=Schema, repr=False, hash=False)
+    benchmark: bool = field(default=False, repr=False, compare=False)
 
     @cached_property
     def role_type(self) -> np.ndarray:
@@ -83,19 +89,32 @@ class Vocabulary:
     def role_id(self, relation: int, name: str) -> int:
         """The id of one of a relation's roles, or an error that suggests the nearest names."""
         if (name := clean(name)) not in (roles := self.roles_of(relation)):
+            if name in self.schema.left_out:
+                raise InputError(
+                    f"The column {name!r} was left out of this model. "
+                    "Fit again with keep= (--keep) to use it."
+                )
             raise unknown("role", name, roles)
         return roles[name]
 
+    def spelling(self, kind: int, label: str) -> str:
+        """A table's whole number keeps its ``.0`` only beside fractions, so either may be known."""
+        if self.layout == "table" and (whole := WHOLE.fullmatch(label)):
+            forms = (label, whole[1], f"{whole[1]}.0")
+            return next((form for form in forms if (kind, form) in self.entity_ids), label)
+        return label
+
     def entity_id(self, role: int, label: str) -> int:
         """The id of a label in a role, or an error that suggests the nearest labels."""
-        label, kind = clean(label), self.roles[role].type
+        name, _, kind = self.roles[role]
+        label = self.spelling(kind, self.schema.binned(name, [clean(label)])[0])
         if (kind, label) in self.entity_ids:
             return self.entity_ids[kind, label]
-        for other, name in enumerate(self.types):
+        for other, known_as in enumerate(self.types):
             if (other, label) in self.entity_ids:
                 raise InputError(
-                    f"{label!r} is known as {name!r}, "
-                    f"but the role {self.roles[role].name!r} takes {self.types[kind]!r}."
+                    f"{label!r} is known as {known_as!r}, "
+                    f"but the role {name!r} takes {self.types[kind]!r}."
                 )
         raise unknown(self.types[kind], label, (self.entities[i] for i in self.candidates[kind]))
 

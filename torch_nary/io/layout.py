@@ -3,6 +3,7 @@
 import numpy as np
 
 from torch_nary.errors import InputError
+from torch_nary.io.header import find_header
 from torch_nary.io.rows import EMPTY, Rows
 
 _FLAWS = 0.05  # A share of odd rows that still fits, so that the reader can point them out.
@@ -19,32 +20,18 @@ def detect_layout(rows: Rows) -> str:
         fits.append("statements")
     if len(fits) != 1:
         raise InputError(
-            f"The layout of {rows.text.path} is not clear. Give layout= (--layout): 'table' for "
+            f"The layout of {rows.origin.name} is not clear. Give layout= (--layout): 'table' for "
             "a header row, 'tuples' for `relation e1 ... en`, 'statements' for `s r o ...`."
         )
     return fits[0]
 
 
-def refuse_headless(rows: Rows) -> None:
-    """Refuses a table whose header looks like one of its rows, lest that fact be lost."""
-    top = int((rows.length > 1).argmax())
-    header = np.full(rows.length.max(), EMPTY)
-    header[: rows.length[top]] = rows.code[rows.row == top]
-    again = (rows.row > top) & (rows.code == header[rows.column]) & (rows.code != EMPTY)
-    if (times := np.bincount(rows.code[again], minlength=1)).max() > 1:
-        raise rows.text.error(
-            int(rows.line[top]),
-            f"this seems no header, as {rows.labels[times.argmax()]!r} recurs below it. Add one, "
-            "or give layout= (--layout) as 'table', 'tuples' or 'statements'",
-        )
-
-
 def _has_header(rows: Rows) -> bool:
     """The first row's values occur nowhere below it, though values in some column do recur."""
-    top = int((rows.length > 1).argmax())
+    top = find_header(rows)
     below = (rows.row > top) & (rows.code != EMPTY)
     count = np.bincount(rows.code[below], minlength=len(rows.labels))
-    if count[rows.code[rows.row == top]].any() or rows.length.max() > rows.length[top]:
+    if count[rows.code[rows.row == top]].any() or rows.length[top:].max() > rows.length[top]:
         return False
     column = rows.column[below]
     return bool(

@@ -1,120 +1,135 @@
-"""The ``table`` layout: a header of roles, and a fact per row."""
+"""A table's header and cells, whatever it was saved as."""
 
-import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
-import pyarrow as pa
 
-from torch_nary.data import KnowledgeBase, Role, Vocabulary, clean
-from torch_nary.data.ragged import pointers
 from torch_nary.errors import InputError
-from torch_nary.io.rows import EMPTY, Rows, encode
-from torch_nary.io.types import assign_types
-from torch_nary.io.untyped import number
+from torch_nary.io.header import find_header, repeats_of_header
+from torch_nary.io.options import Options
+from torch_nary.io.rows import EMPTY, Rows
+from torch_nary.io.sheet import Sheet
+from torch_nary.io.text import Origin
 
-if TYPE_CHECKING:
-    import pandas as pd
+LIST = "\0"
+"""Joins the values of a cell that was saved as a list."""
 
-_WHOLE = re.compile(r"-?\d+\.0")
+
+class NoTableError(InputError):
+    """There are too few rows or columns for any fact."""
 
 
 @dataclass(frozen=True)
 class Table:
-    """One relation's rows."""
+    """One relation's rows.
+
+    Attributes:
+        code: ``[rows, columns]``, each cell's index in ``labels``.
+        line: ``[rows]``, where each row is in its ``origin``.
+        row: ``[rows]``, where each row is in the body of the ``sheet``.
+        place: ``[columns]``, likewise.
+        sheet: Gives the cells as they were saved.
+    """
 
     relation: str
     columns: list[str]
-    code: np.ndarray  # [rows, columns]
-    labels: np.ndarray  # [codes]
+    code: np.ndarray
+    labels: np.ndarray
+    origin: Origin
+    line: np.ndarray
+    row: np.ndarray
+    place: np.ndarray
+    sheet: Callable[[], Sheet]
     notes: tuple[str, ...] = ()
 
-    def __post_init__(self) -> None:
+    def checked(self) -> Self:
+        """This table, if it can hold facts."""
+        name = self.origin.name
         if len(self.columns) < 2:
-            raise InputError(
-                f"The table {self.relation!r} needs at least two columns, and has {self.columns}."
+            raise NoTableError(
+                f"{name} needs at least two columns, and has {self.columns}. If that is several, "
+                "name what stands between them with delimiter= (--delimiter)."
             )
-        for name in self.columns:
-            if self.columns.count(name) > 1:
-                raise InputError(f"The table {self.relation!r} has two columns named {name!r}.")
+        column, times = Counter(self.columns).most_common(1)[0]
+        if times > 1:
+            raise InputError(f"{name} has two columns named {column!r}. Rename one.")
         if not self.code.any():
-            raise InputError(f"The table {self.relation!r} has a header but no rows.")
+            raise NoTableError(f"{name} has a header but no rows.")
+        return self
 
     @classmethod
-    def from_rows(cls, rows: Rows, relation: str) -> Self:
-        """The header is the first row with two cells or more. What stands above is a title."""
-        filled = np.add.reduceat(rows.code != EMPTY, rows.start, dtype=np.int64)
-        top = int((filled > 1).argmax())
+    def from_rows(
+        cls, rows: Rows, relation: str, options: Options, sheet: Callable[[int], Sheet]
+    ) -> Self:
+        """``sheet`` takes the header's place among all rows, empty ones included."""
+        name, top = rows.origin.name, find_header(rows, options.header_row)
         header = rows.code[rows.row == top]
-        named = np.zeros(rows.length.max(), bool)
-        named[: len(header)] = header != EMPTY
-        cells = (rows.row > top) & (rows.code != EMPTY)
-        notes = [f"Skipped the title above the header, line {rows.line[top]} of {rows.text.path}."]
-        notes = notes if top else []
+        named = np.pad(header != EMPTY, (0, rows.length.max() - len(header)))
+        certain = bool(options.header_row or options.layout) or named.sum() < 2
+        repeats = repeats_of_header(rows, top, certain)
+        body = (np.arange(len(rows)) > top) & ~repeats
+        cells = body[rows.row] & (rows.code != EMPTY)
+        notes = [f"Skipped the title above the header, line {rows.line[top]} of {name}."] * (
+            top > 0
+        )
+        if repeats.any():
+            notes.append(f"Rows of {name} that repeat its header, skipped: {repeats.sum():,}.")
         first = cells & (rows.column == 0)
         if not named[0] and first.any() and all(map(str.isdigit, rows.labels[rows.code[first]])):
             cells &= ~first
-            notes.append(f"Skipped the unnamed row numbers of {rows.text.path}.")
-        stray = np.bincount(rows.row[cells & ~named[rows.column]], minlength=len(rows)) > 0
-        rows.refuse(stray, f"a cell stands under no name of the header, line {rows.line[top]}")
+            notes.append(f"Skipped the unnamed row numbers of {name}.")
+        rows.refuse(
+            rows.count(cells & ~named[rows.column]) > 0,
+            f"a cell stands under no name of the header, line {rows.line[top]} (name its column, "
+            "quote a cell that holds the delimiter, or give header_row= (--header-row))",
+        )
 
-        code = np.full((len(rows) - top - 1, named.sum()), EMPTY)
-        code[rows.row[cells] - top - 1, (named.cumsum() - 1)[rows.column[cells]]] = rows.code[cells]
-        names = list(rows.labels[header[header != EMPTY]])
-        return cls(relation, names, code, rows.labels, tuple(notes))
+        code = np.full((body.sum(), named.sum()), EMPTY)
+        at = (body.cumsum() - 1)[rows.row[cells]], (named.cumsum() - 1)[rows.column[cells]]
+        code[at] = rows.code[cells]
+        start = int(rows.index[top])
+        return cls(
+            relation,
+            list(rows.labels[header[header != EMPTY]]),
+            code,
+            rows.labels,
+            rows.origin,
+            rows.line[body],
+            rows.index[body] - start - 1,
+            np.flatnonzero(named),
+            lambda: sheet(start),
+            tuple(notes),
+        ).checked()
 
-    @classmethod
-    def from_frame(cls, frame: "pd.DataFrame", relation: str) -> Self:
-        """A missing value is an empty cell, and a named index is a column."""
-        frame = frame.reset_index([n for n in frame.index.names if n and n not in frame.columns])
-        text = frame.convert_dtypes().astype("string").fillna("")
-        for name in frame.select_dtypes("datetime"):
-            # pandas prints a midnight only if some other value has a time of day.
-            text[name] = text[name].replace(" 00:00:00$", "", regex=True)
-        code, labels = encode(pa.array(text.to_numpy().ravel(), pa.large_string()))
-        return cls(relation, [clean(name) for name in frame], code.reshape(frame.shape), labels)
+    def with_columns(self, wanted: Callable[[str], bool]) -> Self:
+        """The table with only some of its columns."""
+        chosen = [j for j, name in enumerate(self.columns) if wanted(name)]
+        if len(chosen) == len(self.columns):
+            return self
+        columns = [self.columns[j] for j in chosen]
+        return replace(self, columns=columns, code=self.code[:, chosen], place=self.place[chosen])
 
-
-def read_tables(tables: Sequence[Table], types: Mapping[str, str]) -> KnowledgeBase:
-    """A role is a relation's column. An empty cell is an absent slot."""
-    relations = list(dict.fromkeys(table.relation for table in tables))
-    values: dict[str, set[str]] = {}  # By column name.
-    cells: list[list[tuple[np.ndarray, tuple[str, ...]]]] = []  # By table and column.
-    notes: list[str] = []
-    for table in tables:
-        cells.append([])
-        notes += table.notes
-        for name, code in zip(table.columns, table.code.T, strict=True):
-            local, labels = number(code[code != EMPTY], table.labels)
-            if labels and all(map(_WHOLE.fullmatch, labels)):
-                labels = tuple(label.removesuffix(".0") for label in labels)
-                notes.append(f"Read the column {name} as whole numbers, without their '.0'.")
-            cells[-1].append((local, labels))
-            values.setdefault(name, set()).update(labels)
-    type_of, joined = assign_types(values, types)
-    kinds = list(dict.fromkeys(type_of.values()))
-
-    roles: dict[Role, int] = {}
-    entities: dict[tuple[int, str], int] = {}
-    parts = []
-    for table, columns in zip(tables, cells, strict=True):
-        relation, filled = relations.index(table.relation), table.code != EMPTY
-        role, entity = np.empty_like(table.code), np.empty_like(table.code)
-        for j, (name, (local, labels)) in enumerate(zip(table.columns, columns, strict=True)):
-            kind = kinds.index(type_of[name])
-            ids = [entities.setdefault((kind, label), len(entities)) for label in labels]
-            role[:, j] = roles.setdefault(Role(name, relation, kind), len(roles))
-            entity[filled[:, j], j] = np.array(ids, np.int64)[local]
-        arity = filled.sum(1)[filled.any(1)]
-        parts.append((np.full(len(arity), relation), arity, role[filled], entity[filled]))
-
-    entity_types, entity_labels = zip(*entities, strict=True)
-    words = Vocabulary(
-        "table", tuple(relations), tuple(roles), tuple(kinds), entity_labels, entity_types
-    )
-    fact_relation, arity, role, entity = map(np.concatenate, zip(*parts, strict=True))
-    if alone := np.count_nonzero(arity == 1):
-        notes.append(f"Rows with a single cell, each read as a fact of one slot: {alone:,}.")
-    return KnowledgeBase(words, fact_relation, pointers(arity), role, entity, (*notes, *joined))
+    def by_relation(self, column: str | None) -> list[Self]:
+        """A table for each value of ``column``, if there is such a column."""
+        if column is None or column not in self.columns:
+            return [self]
+        code, rest = self.code[:, self.columns.index(column)], self.with_columns(column.__ne__)
+        if (nameless := (code == EMPTY) & rest.code.any(1)).any():
+            problem = f"the relation's cell, under {column!r}, is empty"
+            raise self.origin.error(int(self.line[nameless.argmax()]), problem)
+        order = code.argsort(kind="stable")
+        groups = np.split(order, np.flatnonzero(np.diff(code[order])) + 1)
+        return [
+            replace(
+                rest,
+                relation=self.labels[code[rows[0]]],
+                code=rest.code[rows],
+                line=self.line[rows],
+                row=self.row[rows],
+            )
+            for rows in groups
+            if code[rows[0]] != EMPTY
+        ]

@@ -25,5 +25,5 @@ def untyped(
     """A fact per row, whose entities are the cells that ``slot`` marks."""
     entity, labels = number(rows.code[slot], rows.labels)
     words = Vocabulary(layout, relations, tuple(roles), ("entity",), labels, (0,) * len(labels))
-    ptr = pointers(np.add.reduceat(slot, rows.start, dtype=np.int64))
+    ptr = pointers(rows.count(slot))
     return KnowledgeBase(words, relation, ptr, role, entity)

@@ -1,0 +1,81 @@
+"""The columns of a table that cannot be predicted."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+
+import numpy as np
+
+from torch_nary.data.align import align
+from torch_nary.data.knowledge_base import KnowledgeBase
+from torch_nary.data.roles import without_roles
+from torch_nary.data.schema import WHOLE, as_number
+
+_FEWEST = 20  # Cells. In a shorter column, values may fail to recur by chance.
+_SAMPLE = 500  # Labels that are looked at.
+_LEVELS = 100  # More distinct fractions than this are measurements, even if they recur.
+_WORDS = 5  # In a label, on average, from which it is a sentence and no name.
+
+
+def unpredictable(kb: KnowledgeBase) -> dict[int, str]:
+    """What each such role holds: a row id, free text or a continuous measurement."""
+    words = kb.vocabulary
+    if words.layout != "table":
+        return {}
+    # A key that another column refers to is no row id, so entities count wherever they occur.
+    kb = kb.unique()
+    once = np.bincount(kb.entity) == 1
+    ends = np.bincount(kb.role, minlength=kb.num_roles).cumsum()
+    found = {}
+    for role, cells in enumerate(np.split(kb.entity[kb.role.argsort(kind="stable")], ends[:-1])):
+        if len(cells) >= _FEWEST and words.roles[role].name not in words.schema.keep:
+            values = np.flatnonzero(np.bincount(cells))
+            labels = [words.entities[e] for e in values[:: len(values) // _SAMPLE + 1]]
+            if kind := _kind(labels, len(values), once[cells].mean()):
+                found[role] = kind
+    return found
+
+
+def predictable(parts: Sequence[KnowledgeBase]) -> tuple[list[KnowledgeBase], list[str]]:
+    """Parts on one vocabulary, without the columns that cannot be predicted; and notes on that.
+
+    Rows that differed only there become one fact, which stays in the first part that has it.
+    """
+    whole = reduce(KnowledgeBase.joined, parts)
+    if not (found := unpredictable(whole)):
+        return list(parts), []
+    words, dropped = whole.vocabulary, np.isin(np.arange(whole.num_roles), list(found))
+    left = np.bincount(words.role_relation[~dropped], minlength=whole.num_relations)
+    dropped &= left[words.role_relation] > 1
+    notes = [
+        f"Left out the column {words.role_label(role)!r}, which holds {kind}. Keep it with "
+        f"keep= (--keep){', or group it with bins= (--bins)' * ('measurement' in kind)}."
+        if dropped[role]
+        else f"The column {words.role_label(role)!r} holds {kind} and cannot be predicted. "
+        "It stays, because a fact needs two columns."
+        for role, kind in found.items()
+    ]
+    names = np.array([role.name for role in words.roles], object)
+    left_out = sorted({*words.schema.left_out, *names[dropped]})
+    schema = replace(words.schema, left_out=left_out, keep=sorted(set(names[~dropped])))
+    narrow = replace(without_roles(whole, dropped).vocabulary, schema=schema)
+
+    kept: list[KnowledgeBase] = []
+    for part in parts:
+        part = align(part, narrow).unique()
+        for earlier in kept:
+            part = part.select(~part.among(earlier))
+        kept.append(replace(part, notes=()))
+    if fewer := len(whole) - sum(map(len, kept)):
+        notes.append(f"Rows that are then empty or repeat another, and were merged: {fewer:,}.")
+    return kept, notes
+
+
+def _kind(labels: list[str], distinct: int, unrepeated: float) -> str | None:
+    numbers = [label for label in labels if as_number(label) is not None]
+    fractions = sum(not WHOLE.fullmatch(label) for label in numbers)
+    if 2 * fractions > len(labels) and (unrepeated > 0.5 or distinct > _LEVELS):
+        return "a continuous measurement"
+    if unrepeated > 0.5 and np.mean([len(label.split()) for label in labels]) >= _WORDS:
+        return "free text"
+    return "a row id or other values that never recur" if unrepeated > 0.9 else None

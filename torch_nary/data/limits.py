@@ -1,0 +1,40 @@
+"""The largest facts and labels that are accepted."""
+
+import numpy as np
+
+from torch_nary.data.knowledge_base import KnowledgeBase
+from torch_nary.errors import InputError, quoted
+
+MAX_ARITY = 256
+"""A fact's queries hold its arity squared in slots. The widest benchmark fact has 67."""
+
+MAX_LABEL = 32_767
+"""Characters: what a spreadsheet's cell holds."""
+
+MAX_INSTANCES = 100_000
+"""The ways to pick one value for each of a fact's roles."""
+
+_FEW_SLOTS = 30  # No fact this short can pass MAX_INSTANCES: the most is 3 ** 10.
+
+
+def check_limits(kb: KnowledgeBase) -> None:
+    """Refuses the first fact or label that is past a limit."""
+    words = kb.vocabulary
+    names = (*words.entities, *words.relations, *(role.name for role in words.roles))
+    if len(label := max(names, key=len)) > MAX_LABEL:
+        raise InputError(
+            f"The label {quoted(label)} has {len(label):,} characters, and the limit is "
+            f"{MAX_LABEL:,}. A table's column can be left out with exclude= (--exclude)."
+        )
+    for fact in np.flatnonzero(kb.arity > _FEW_SLOTS):
+        roles = kb.role[kb.ptr[fact] : kb.ptr[fact + 1]]
+        if len(roles) > MAX_ARITY:
+            problem = f"has {len(roles):,} slots, and the limit is {MAX_ARITY}"
+        elif (ways := np.unique_counts(roles).counts.prod(dtype=float)) > MAX_INSTANCES:
+            problem = f"expands to {ways:,.0f} instances, and the limit is {MAX_INSTANCES:,}"
+        else:
+            continue
+        relation, first = words.relations[kb.relation[fact]], kb.entity[kb.ptr[fact]]
+        raise InputError(
+            f"The fact of {relation!r} that starts with {quoted(words.entities[first])} {problem}."
+        )

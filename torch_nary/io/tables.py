@@ -1,0 +1,101 @@
+"""The ``table`` layout: a header of roles, and a fact per row."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from torch_nary.data import KnowledgeBase, Role, Vocabulary
+from torch_nary.data.ragged import pointers
+from torch_nary.data.schema import Schema
+from torch_nary.errors import InputError, unknown
+from torch_nary.io.cells import read_column, with_bins, without_missing
+from torch_nary.io.options import Options
+from torch_nary.io.table import Table
+from torch_nary.io.types import assign_types
+
+
+def read_tables(tables: Sequence[Table], options: Options) -> KnowledgeBase:
+    """A role is a relation's column. An empty cell is an absent slot."""
+    notes = [note for table in tables for note in table.notes]
+    schema = _schema(tables, options)
+    # A name that one known table left out may be a role of another.
+    roles = {role.name for role in options.like.vocabulary.roles} if options.like else set()
+    unread = (set(schema.left_out) - roles) | set(options.exclude)
+    chosen = []
+    for table in tables:
+        table = without_missing(table.with_columns(lambda name: name not in unread), schema)
+        if len(set(table.columns) - {schema.relation_column}) < 2:
+            notes.append(f"Skipped {table.origin.name}: under two of its columns are chosen.")
+        else:
+            chosen += table.by_relation(schema.relation_column)
+    if not any(table.code.any() for table in chosen):
+        raise InputError("A table needs at least two columns and a row, and too few are chosen.")
+    kb = _as_facts(chosen, with_bins(schema, options.bins, chosen), options.types)
+    return replace(kb, notes=(*notes, *kb.notes))
+
+
+def _schema(tables: Sequence[Table], options: Options) -> Schema:
+    """That of ``options.like``, with the other options on top. Bins come later."""
+    names = dict.fromkeys(name for table in tables for name in table.columns)
+    named = [*options.columns, *options.exclude, *options.keep, *options.multi, *options.bins]
+    for name in filter(None, [*named, options.relation_column]):
+        if name not in names:
+            raise unknown("column", name, names)
+    known = options.like.vocabulary.schema if options.like else Schema()
+    relation_column = options.relation_column or known.relation_column
+    unchosen = names.keys() - {*options.columns, relation_column} if options.columns else ()
+    return Schema(
+        relation_column,
+        {**known.multi, **options.multi},
+        known.bins,
+        sorted({*known.missing, *options.missing}),
+        sorted({*known.left_out, *options.exclude, *unchosen}),
+        sorted({*known.keep, *options.keep, *options.columns, *options.bins}),
+    )
+
+
+def _as_facts(tables: Sequence[Table], schema: Schema, types: Mapping[str, str]) -> KnowledgeBase:
+    cells = [[read_column(table, name, schema) for name in table.columns] for table in tables]
+    values: dict[str, set[str]] = {}
+    notes = []
+    for column in (column for columns in cells for column in columns):
+        values.setdefault(column.name, set()).update(column.labels)
+        notes += column.notes
+    notes += [f"Skipped the empty column {name!r}." for name, held in values.items() if not held]
+    apart = {name: name for name in schema.bins if name in values}  # Bins overlap by chance.
+    type_of, joined = assign_types(values, {**apart, **types})
+
+    kinds: dict[str, int] = {}
+    relations: dict[str, int] = {}
+    roles: dict[Role, int] = {}
+    entities: dict[tuple[int, str], int] = {}
+    parts, blank = [], 0
+    for table, columns in zip(tables, cells, strict=True):
+        slots = []
+        for name, row, value, labels, _ in (column for column in columns if column.labels):
+            relation = relations.setdefault(table.relation, len(relations))
+            kind = kinds.setdefault(type_of[name], len(kinds))
+            role = roles.setdefault(Role(name, relation, kind), len(roles))
+            ids = [entities.setdefault((kind, label), len(entities)) for label in labels]
+            slots.append((row, np.full(len(row), role), np.array(ids)[value]))
+        blank += len(table.code)
+        if slots:
+            row, slot_role, entity = map(np.concatenate, zip(*slots, strict=True))
+            order, arity = row.argsort(kind="stable"), np.bincount(row)
+            arity = arity[arity > 0]
+            parts.append((np.full(len(arity), relation), arity, slot_role[order], entity[order]))
+    if not parts:
+        raise InputError("The chosen columns hold no values.")
+
+    entity_types, names = zip(*entities, strict=True)
+    words = Vocabulary(
+        "table", tuple(relations), tuple(roles), tuple(kinds), names, entity_types, schema
+    )
+    fact_relation, arity, slot_role, entity = map(np.concatenate, zip(*parts, strict=True))
+    if blank := blank - len(arity):
+        notes.append(f"Rows with nothing in the chosen columns: {blank:,}.")
+    if alone := np.count_nonzero(arity == 1):
+        notes.append(f"Rows with a single cell, each read as a fact of one slot: {alone:,}.")
+    said = (*dict.fromkeys(notes), *joined)
+    return KnowledgeBase(words, fact_relation, pointers(arity), slot_role, entity, said)
