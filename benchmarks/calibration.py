@@ -3,6 +3,7 @@
 import numpy as np
 
 from torch_nary.data import answering_slots
+from torch_nary.evaluate.calibration import reliability
 
 QUERIES = 1000
 
@@ -33,5 +34,4 @@ def calibration_error(predictor, test, partial):
             break
     if len(said) < QUERIES / 4:
         return np.nan
-    gaps = (np.array(said) - right)[np.argsort(said)]
-    return np.mean([abs(part.mean()) for part in np.array_split(gaps, 10)])
+    return np.abs(np.diff(reliability(np.array(said), np.array(right)))).mean()

@@ -22,6 +22,8 @@ def unknown(kind: str, name: str, names: Iterable[str]) -> InputError:
     spelt = {other.casefold(): other for other in names}
     if nearest := get_close_matches(name.casefold(), spelt):
         hint = f" Did you mean {' or '.join(quoted(spelt[other]) for other in nearest)}?"
+    elif 0 < len(spelt) <= 20:
+        hint = f" Choose from {', '.join(map(quoted, spelt.values()))}."
     else:
-        hint = f" Choose from {', '.join(map(quoted, spelt.values()))}." * (0 < len(spelt) <= 20)
+        hint = ""
     return InputError(f"Unknown {kind} {quoted(name)}.{hint}")

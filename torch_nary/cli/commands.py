@@ -1,13 +1,22 @@
 """The commands. Each imports what it needs when it runs, so that ``--help`` is quick."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
 import torch_nary as tn
-from torch_nary.cli.output import remark, show_answers, show_json, show_metrics, show_table
-from torch_nary.cli.sources import open_source, pairs
+from torch_nary.cli.output import (
+    remark,
+    show_answers,
+    show_doubts,
+    show_json,
+    show_metrics,
+    show_records,
+    show_summary,
+    show_table,
+)
+from torch_nary.cli.sources import FILE_OPTIONS, READ_OPTIONS, open_sources, pairs, taking
 
 app = Typer(
     help="Complete knowledge bases whose facts have any number of participants.",
@@ -17,21 +26,19 @@ app = Typer(
     rich_markup_mode=None,
 )
 
-_SOURCE = "A file, a folder with train, valid and test files, or a benchmark's name."
-Source = Annotated[str, Argument(help=_SOURCE)]
+_SOURCE = "Files, a folder with train, valid and test files, or a benchmark's name."
+_FORMATS = "a .csv, .tsv, .xlsx, .parquet or .jsonl file."
+Sources = Annotated[list[str], Argument(metavar="SOURCE...", help=_SOURCE)]
 Saved = Annotated[Path, Argument(metavar="DIR", help="The folder of a saved model.")]
-Layout = Annotated[str | None, Option(help="table, tuples or statements. Detected by default.")]
-Types = Annotated[
-    list[str] | None, Option("--type", metavar="COLUMN=TYPE", help="A column's type. Repeatable.")
-]
-TableName = Annotated[str | None, Option(help="A table's relation. By default, its file's name.")]
+Count = Annotated[int, Option("-k", help="The most to list.")]
 Device = Annotated[str, Option(help="Where to compute, such as cpu or cuda.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else.")]
 
 
 @app.command()
+@taking(READ_OPTIONS)
 def fit(
-    source: Source,
+    sources: Sources,
     out: Annotated[Path, Option(metavar="DIR", help="Where to save the model.")],
     model: Annotated[str, Option(help="The model's name.")] = "default",
     epochs: Annotated[int | None, Option(help="The most passes over the facts.")] = None,
@@ -42,17 +49,18 @@ def fit(
     ] = None,
     seed: Annotated[int, Option(min=0, help="Seeds the training, and the split of a file.")] = 0,
     device: Device = "cpu",
-    layout: Layout = None,
-    types: Types = None,
-    relation: TableName = None,
     json: Json = False,
+    **reading: Any,
 ) -> None:
     """Train a model, save it, and rank held-out facts. A file is split 80/10/10."""
+    from torch_nary.data.columns import predictable
     from torch_nary.predictor.storage import check_target
 
     check_target(out)
-    parts = open_source(source, layout, types, relation)
+    parts = open_sources(sources, **reading)
     remark(*(note for kb in parts for note in kb.notes))
+    parts, notes = predictable(parts)  # Before the split, which merges what is then equal.
+    remark(*notes)
     train, valid, test = parts if len(parts) == 3 else parts[0].split(seed=seed)
     remark(f"Facts: {len(train):,} to train on, {len(valid):,} to validate, {len(test):,} to test.")
     predictor = tn.fit(
@@ -74,22 +82,24 @@ def fit(
 
 
 @app.command()
+@taking(READ_OPTIONS)
 def evaluate(
     folder: Saved,
-    source: Annotated[str | None, Argument(help=_SOURCE + " Of a split, test is ranked.")] = None,
+    sources: Annotated[
+        list[str] | None,
+        Argument(metavar="[SOURCE...]", help=_SOURCE + " Of a split, test is ranked."),
+    ] = None,
     raw: Annotated[bool, Option("--raw", help="Let other true answers compete.")] = False,
     device: Device = "cpu",
-    layout: Layout = None,
-    types: Types = None,
-    relation: TableName = None,
     json: Json = False,
+    **reading: Any,
 ) -> None:
     """Rank every slot of some facts: by default, the test facts saved with the model."""
     predictor = tn.load(folder, device=device)
     facts, others = None, []
-    if source is not None:
-        layout = layout or predictor.train.vocabulary.layout
-        *others, facts = open_source(source, layout, types, relation)
+    if sources:
+        *others, facts = open_sources(sources, like=predictor.train, **reading)
+        remark(*facts.notes)
     metrics = predictor.evaluate(facts, filtered=not raw, also_true=others)
     show_json(metrics.to_json()) if json else show_metrics(metrics)
 
@@ -102,7 +112,7 @@ def predict(
     given: Annotated[
         list[str] | None, Option(metavar="ROLE=LABEL", help="A known slot. Repeatable.")
     ] = None,
-    k: Annotated[int, Option("-k", help="The most answers to list.")] = 10,
+    k: Count = 10,
     include_known: Annotated[
         bool, Option("--include-known", help="Also list answers that the facts already give.")
     ] = False,
@@ -112,27 +122,93 @@ def predict(
     """List the best entities for one role of a fact."""
     slots = pairs("--given", given)
     answers = tn.load(folder, device=device).predict(relation, role, slots, k, include_known)
-    show_json(answers.to_dict("records")) if json else show_answers(answers)
+    show_records(answers) if json else show_answers(answers)
 
 
 @app.command()
+@taking(READ_OPTIONS)
 def inspect(
-    source: Source,
-    layout: Layout = None,
-    types: Types = None,
-    relation: TableName = None,
+    sources: Sources,
     json: Json = False,
+    **reading: Any,
 ) -> None:
     """Show how a source is understood."""
     from torch_nary.data.summary import summarize
 
-    summary = summarize(open_source(source, layout, types, relation))
+    summary = summarize(open_sources(sources, deduplicate=False, **reading))
+    show_json(summary) if json else show_summary(summary)
+
+
+@app.command()
+@taking(FILE_OPTIONS)
+def complete(
+    folder: Saved,
+    table: Annotated[Path, Argument(help="A table with empty cells.")],
+    out: Annotated[Path, Option(metavar="FILE", help=f"Where to write it: {_FORMATS}")],
+    min_probability: Annotated[float, Option(help="Leave less likely cells empty.")] = 0,
+    device: Device = "cpu",
+    json: Json = False,
+    **reading: Any,
+) -> None:
+    """Fill a table's empty cells, each with a probability and its evidence."""
+    predictor = tn.load(folder, device=device)
+    done = predictor.complete_file(table, out, min_probability=min_probability, **reading)
+    remark(*done.notes, f"Cells filled: {done.filled:,}. Wrote {out}.")
     if json:
-        show_json(summary)
-        return
-    remark(*summary.pop("notes"))
-    rows = []
-    for name, value in summary.items():
-        many = isinstance(value, dict)
-        rows += [(f"{name}: {key}", n) for key, n in value.items()] if many else [(name, value)]
-    show_table(["", "found"], rows)
+        show_json({"filled": done.filled, "notes": done.notes})
+
+
+@app.command()
+def audit(
+    folder: Saved,
+    k: Count = 20,
+    out: Annotated[Path | None, Option(metavar="FILE", help=f"Also write {_FORMATS}")] = None,
+    json: Json = False,
+) -> None:
+    """List the least plausible facts, each with a likelier value."""
+    from torch_nary.io.write import check_format, write_frame
+
+    if out:
+        check_format(out)
+    doubts = tn.load(folder).audit(k)
+    if out:
+        evidence = [" ".join(r.in_one_line() for r in reasons) for reasons in doubts.evidence]
+        write_frame(out, doubts.assign(evidence=evidence), "audit")
+    show_records(doubts) if json else show_doubts(doubts)
+
+
+@app.command()
+def similar(
+    folder: Saved,
+    label: Annotated[str, Argument(help="An entity.")],
+    k: Count = 10,
+    kind: Annotated[str | None, Option("--type", help="Its type, if several have it.")] = None,
+    json: Json = False,
+) -> None:
+    """List the entities that are most like one."""
+    found = tn.load(folder).similar(label, k, kind)
+    show_records(found) if json else show_table(list(found.columns), found.itertuples(index=False))
+
+
+@app.command()
+def vectors(
+    folder: Saved, out: Annotated[Path, Option(metavar="FILE", help=f"Where to write: {_FORMATS}")]
+) -> None:
+    """Write each entity's label, type and vector."""
+    from torch_nary.io.write import write_frame
+
+    write_frame(out, tn.load(folder).vectors(), "vectors")
+    remark(f"Wrote {out}.")
+
+
+@app.command()
+def report(
+    folder: Saved,
+    out: Annotated[Path | None, Option(metavar="FILE", help="By default, DIR/report.html.")] = None,
+    device: Device = "cpu",
+) -> None:
+    """Write one HTML page on a model: how it learnt, how well it does, and what it predicts."""
+    from torch_nary.report import write_report
+
+    write_report(tn.load(folder, device=device), out := out or folder / "report.html")
+    remark(f"Wrote {out}.")

@@ -1,13 +1,70 @@
-"""A command's SOURCE: a file, a folder with a split, or a benchmark's name."""
+"""A command's SOURCE, and the readers' options that go with it."""
 
+import inspect
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
 
 import torch_nary as tn
 from torch_nary.errors import InputError
 
 if TYPE_CHECKING:
     from torch_nary.data import KnowledgeBase
+
+Command = Callable[..., None]
+
+
+def _one(flag: str, metavar: str, text: str, kind: Any = str) -> Any:
+    return Annotated[kind | None, Option(flag, metavar=metavar, help=text)]
+
+
+def _many(flag: str, metavar: str, text: str) -> Any:
+    return _one(flag, metavar, f"{text} Repeatable.", list[str])
+
+
+FILE_OPTIONS = {
+    "relation": _one("--relation", "NAME", "A table's relation. By default, its sheet or file."),
+    "sheets": _many("--sheet", "NAME", "A sheet to read. By default, all."),
+    "header_row": _one("--header-row", "N", "The header's line, from 1.", int),
+    "delimiter": _one("--delimiter", "CHAR", "What stands between cells. Detected by default."),
+    "encoding": _one("--encoding", "NAME", "If not UTF-8, UTF-16 or Windows-1252."),
+}
+READ_OPTIONS = {
+    "layout": _one("--layout", "NAME", "table, tuples, statements or records."),
+    **FILE_OPTIONS,
+    "relation_column": _one("--relation-column", "COLUMN", "It names each row's relation."),
+    "columns": _many("--column", "COLUMN", "A column to read. By default, all."),
+    "exclude": _many("--exclude", "COLUMN", "A column not to read."),
+    "keep": _many("--keep", "COLUMN", "A column to keep even if it cannot be predicted."),
+    "types": _many("--type", "COLUMN=TYPE", "A column's type."),
+    "multi": _many("--multi", "COLUMN=MARK", "What separates the values in a column's cells."),
+    "bins": _many("--bins", "COLUMN=N", "Bins for numbers: how many, or edges such as 18,65."),
+    "missing": _many("--missing", "LABEL", "A label that stands for an empty cell."),
+}
+
+
+def taking(options: dict[str, Any]) -> Callable[[Command], Command]:
+    """Gives a command these options, which reach its ``**reading`` as the readers take them."""
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def run(**arguments: Any) -> None:
+            given = {name: v for name in options if (v := arguments.pop(name)) not in (None, [])}
+            command(**arguments, **{name: _parsed(name, value) for name, value in given.items()})
+
+        *own, _ = inspect.signature(command).parameters.values()
+        more = [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+            for name, kind in options.items()
+        ]
+        vars(run)["__signature__"] = inspect.Signature([*own, *more])
+        run.__annotations__ = {p.name: p.annotation for p in (*own, *more)}
+        return run
+
+    return decorate
 
 
 def pairs(option: str, values: list[str] | None) -> list[tuple[str, str]]:
@@ -19,13 +76,26 @@ def pairs(option: str, values: list[str] | None) -> list[tuple[str, str]]:
     return [(name, value) for name, _, value in parts]
 
 
-def open_source(
-    source: str, layout: str | None, types: list[str] | None, relation: str | None
-) -> "list[KnowledgeBase]":
-    """A file's facts, or else train, valid and test."""
-    type_of = dict(pairs("--type", types))
-    if Path(source).is_file():
-        return [tn.read(source, layout=layout, types=type_of, relation=relation)]
-    if Path(source).suffix and not Path(source).exists():
-        raise InputError(f"There is no file or folder {source}.")
-    return list(tn.datasets.load(source, layout=layout, types=type_of, relation=relation))
+def open_sources(sources: list[str], **reading: Any) -> "list[KnowledgeBase]":
+    """The facts of some files, or else the train, valid and test of a folder or a benchmark."""
+    first = Path(sources[0]).expanduser()
+    if len(sources) > 1 or first.is_file():
+        return [tn.read(sources, **reading)]
+    if first.suffix and not first.exists():
+        raise InputError(f"There is no file or folder {sources[0]}.")
+    return list(tn.datasets.load(sources[0], **reading))
+
+
+def _parsed(name: str, value: Any) -> Any:
+    if name in ("types", "multi"):
+        return dict(pairs("--type" if name == "types" else "--multi", value))
+    if name == "bins":
+        return {column: _bins(text) for column, text in pairs("--bins", value)}
+    return "\t" if (name, value) == ("delimiter", r"\t") else value
+
+
+def _bins(text: str) -> int | list[float]:
+    try:
+        return int(text) if text.isdigit() else [float(e) for e in text.rstrip(",").split(",")]
+    except ValueError:
+        raise InputError(f"--bins takes a count or edges such as 18,65, not {text!r}.") from None

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from torch_nary.data.keys import query_keys
+from torch_nary.data.keys import query_keys, slot_keys
 from torch_nary.data.knowledge_base import KnowledgeBase
 from torch_nary.data.ragged import expand
 
@@ -34,6 +34,12 @@ class KnownAnswers:
         query, entity = self.all(kb, slots)
         other = entity != kb.entity[slots][query]
         return query[other], entity[other]
+
+
+def keys_with(kb: KnowledgeBase, slots: np.ndarray, entity: np.ndarray) -> np.ndarray:
+    """The key that each slot's fact would have with this entity in that slot."""
+    role = kb.role[slots]
+    return kb.keys[kb.fact[slots]] - slot_keys(role, kb.entity[slots]) + slot_keys(role, entity)
 
 
 def _keys(kb: KnowledgeBase, slots: np.ndarray | slice) -> np.ndarray:

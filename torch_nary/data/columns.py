@@ -15,6 +15,7 @@ _FEWEST = 20  # Cells. In a shorter column, values may fail to recur by chance.
 _SAMPLE = 500  # Labels that are looked at.
 _LEVELS = 100  # More distinct fractions than this are measurements, even if they recur.
 _WORDS = 5  # In a label, on average, from which it is a sentence and no name.
+_MEASUREMENT = "a continuous measurement"
 
 
 def unpredictable(kb: KnowledgeBase) -> dict[int, str]:
@@ -47,14 +48,7 @@ def predictable(parts: Sequence[KnowledgeBase]) -> tuple[list[KnowledgeBase], li
     words, dropped = whole.vocabulary, np.isin(np.arange(whole.num_roles), list(found))
     left = np.bincount(words.role_relation[~dropped], minlength=whole.num_relations)
     dropped &= left[words.role_relation] > 1
-    notes = [
-        f"Left out the column {words.role_label(role)!r}, which holds {kind}. Keep it with "
-        f"keep= (--keep){', or group it with bins= (--bins)' * ('measurement' in kind)}."
-        if dropped[role]
-        else f"The column {words.role_label(role)!r} holds {kind} and cannot be predicted. "
-        "It stays, because a fact needs two columns."
-        for role, kind in found.items()
-    ]
+    notes = [_note(words.role_label(role), kind, dropped[role]) for role, kind in found.items()]
     names = np.array([role.name for role in words.roles], object)
     left_out = sorted({*words.schema.left_out, *names[dropped]})
     schema = replace(words.schema, left_out=left_out, keep=sorted(set(names[~dropped])))
@@ -71,11 +65,18 @@ def predictable(parts: Sequence[KnowledgeBase]) -> tuple[list[KnowledgeBase], li
     return kept, notes
 
 
+def _note(column: str, kind: str, dropped: bool) -> str:
+    if not dropped:
+        return f"The column {column!r} holds {kind}. It stays, because a fact needs two columns."
+    or_bins = ", or group it with bins= (--bins)" if kind == _MEASUREMENT else ""
+    return f"Left out the column {column!r}: it holds {kind}. Keep it with keep= (--keep){or_bins}."
+
+
 def _kind(labels: list[str], distinct: int, unrepeated: float) -> str | None:
     numbers = [label for label in labels if as_number(label) is not None]
     fractions = sum(not WHOLE.fullmatch(label) for label in numbers)
     if 2 * fractions > len(labels) and (unrepeated > 0.5 or distinct > _LEVELS):
-        return "a continuous measurement"
+        return _MEASUREMENT
     if unrepeated > 0.5 and np.mean([len(label.split()) for label in labels]) >= _WORDS:
         return "free text"
     return "a row id or other values that never recur" if unrepeated > 0.9 else None

@@ -47,7 +47,8 @@ def load(
         name = options.get("relation") or files[0].parent.resolve().name
         words = replace(words, relations=(clean(name),))
     train = replace(train, vocabulary=words)
-    rest = [read(file, **options | {"like": train, "bins": None}) for file in files[1:]]
+    options.update(like=train, bins=None)
+    rest = [read(file, **options) for file in files[1:]]
     train, valid, test = share_vocabulary(train, *rest)
     return train, valid, test
 

@@ -1,4 +1,4 @@
-"""The temperature that turns scores into probabilities."""
+"""The temperature that turns scores into probabilities, and how true these are."""
 
 import math
 
@@ -28,3 +28,24 @@ def fit_scale(scorer: Scorer, kb: KnowledgeBase, known: KnownAnswers) -> float:
         ]
         likelihood -= torch.stack(totals).cpu().numpy()
     return float(_SCALES[likelihood.argmax()])
+
+
+def first_answers(
+    scorer: Scorer, scale: float, kb: KnowledgeBase, known: KnownAnswers
+) -> tuple[np.ndarray, np.ndarray]:
+    """For a sample of slots, the filtered probability of the best answer, and if it is right."""
+    slots = np.random.default_rng(0).permutation(len(kb.entity))[: 5 * _QUERIES]
+    said, right = [], []
+    for _, scores, answer, skip in scorer(kb, slots, known):
+        scores = scale * scores
+        scores[tuple(skip)] = -torch.inf
+        best = scores.softmax(1).max(1)
+        said.append(best.values)
+        right.append(best.indices == answer)
+    return torch.cat(said).cpu().numpy(), torch.cat(right).cpu().numpy()
+
+
+def reliability(said: np.ndarray, right: np.ndarray, bins: int = 10) -> np.ndarray:
+    """``[bins, 2]``: the mean probability and the share of right answers, in equally full bins."""
+    pairs = np.stack([said, right], 1)[np.argsort(said, kind="stable")]
+    return np.array([part.mean(0) for part in np.array_split(pairs, min(bins, len(pairs)))])

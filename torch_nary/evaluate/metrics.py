@@ -1,6 +1,7 @@
 """Ranks, summed up as a whole and by group."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,9 +19,16 @@ class Metrics(dict[str, float]):
             ``relation``, ``role``, ``novelty`` and, for statements, ``position``.
     """
 
-    def __init__(self, ranks: np.ndarray, kb: KnowledgeBase, train: KnowledgeBase, protocol: str):
+    def __init__(
+        self,
+        ranks: np.ndarray,
+        kb: KnowledgeBase,
+        train: KnowledgeBase,
+        protocol: str,
+        rank_by_counts: Callable[[], tuple[np.ndarray, np.ndarray]] | None = None,
+    ) -> None:
         super().__init__(summarize(ranks))
-        self.protocol, self.ranks = protocol, ranks
+        self.protocol, self.ranks, self._rank_by_counts = protocol, ranks, rank_by_counts
         words = kb.vocabulary
         self.by = {
             "arity": _grouped(ranks, kb.arity[kb.fact], str),
@@ -33,9 +41,29 @@ class Metrics(dict[str, float]):
             positions = ("subject/object", "qualifier")
             self.by["position"] = _grouped(ranks, shared[kb.role], positions.__getitem__)
 
+    @cached_property
+    def baseline(self) -> dict[str, float]:
+        """The figures of counting alone, and the model's ``gain`` in MRR on the same queries.
+
+        It is worked out on first use, and for very large data on a sample of the queries.
+        """
+        if self._rank_by_counts is None:
+            return {}
+        slots, ranks = self._rank_by_counts()
+        return summarize(ranks) | {"gain": float(np.mean(1 / self.ranks[slots] - 1 / ranks))}
+
+    @property
+    def verdict(self) -> str:
+        """How the model compares with counting alone, in words."""
+        if not self.baseline:
+            return ""
+        if (gain := self.baseline["gain"]) < 0.0005:  # It would be shown as 0.000.
+            return "The model does no better than counting alone."
+        return f"The model's MRR is {gain:.3f} above that of counting alone."
+
     def to_json(self) -> dict[str, Any]:
-        """The figures, the protocol and the groups, as ``json.dumps`` takes them."""
-        return {**self, "protocol": self.protocol, "by": self.by}
+        """The figures, protocol, baseline and groups, as ``json.dumps`` takes them."""
+        return {**self, "protocol": self.protocol, "baseline": self.baseline, "by": self.by}
 
 
 def summarize(ranks: np.ndarray) -> dict[str, float]:

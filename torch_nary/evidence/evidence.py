@@ -8,9 +8,11 @@ from torch import Tensor
 
 from torch_nary.data import KnowledgeBase
 from torch_nary.evidence.index import FactIndex
-from torch_nary.evidence.patterns import Patterns
+from torch_nary.evidence.patterns import Patterns, count_patterns, sample_slots
 from torch_nary.evidence.reranker import Reranker
 from torch_nary.evidence.shortlist import shortlist
+
+_COUNTED = 100_000  # Queries.
 
 
 @dataclass(frozen=True)
@@ -27,12 +29,27 @@ class Evidence:
     reranker: Reranker
     scale: float
 
+    @classmethod
+    def counted(cls, index: FactIndex) -> "Evidence":
+        """Evidence with no training: the patterns of these facts, taken at their precision."""
+        slots = sample_slots(index.kb, _COUNTED, np.random.default_rng(0))
+        with torch.random.fork_rng([]):
+            return cls(count_patterns(index, [(index.kb, slots)]), Reranker(), 1.0)
+
     @torch.no_grad()
     def rescore(
-        self, index: FactIndex, kb: KnowledgeBase, slots: np.ndarray, scores: Tensor
+        self,
+        index: FactIndex,
+        kb: KnowledgeBase,
+        slots: np.ndarray,
+        scores: Tensor,
+        own: bool = False,
     ) -> Tensor:
-        """Turns a head's scores into log-probabilities. An answer that ``index`` has gets 0."""
-        lists, others = shortlist(index, self.patterns, kb, slots, scores, self.scale)
+        """Turns a head's scores into log-probabilities. An answer that ``index`` has gets 0.
+
+        With ``own``, ``kb`` is the indexed facts, and no fact is evidence for itself.
+        """
+        lists, others = shortlist(index, self.patterns, kb, slots, scores, self.scale, own)
         chances = self.reranker(lists)
         scores = others.log_().add_(chances[:, -1:] - lists.prior[:, -1:]).clamp_(max=0)
         row, place = (lists.column >= 0).nonzero(as_tuple=True)

@@ -8,6 +8,7 @@ import numpy as np
 from torch_nary.data import KnowledgeBase, KnownAnswers
 from torch_nary.data.keys import query_keys
 from torch_nary.data.ragged import expand, pointers
+from torch_nary.data.roles import count_missing, usual_roles
 
 _RARE = 6  # Counts below this are smoothed by Good and Turing's rule.
 
@@ -50,7 +51,7 @@ class Queries(NamedTuple):
     """Open slots. Query ``q`` sees ``ptr[q]:ptr[q + 1]`` of ``role`` and ``entity``.
 
     Attributes:
-        missing: How many roles the query lacks that all training facts of its relation have.
+        missing: How many roles the query lacks that its relation's training facts usually have.
         hidden: The first slot of a fact that the query must not see, or -1.
         known: The answers that the graph already has, cut into runs by ``known_ptr``.
     """
@@ -80,7 +81,7 @@ class FactIndex:
 
     def __init__(self, kb: KnowledgeBase, train: KnowledgeBase) -> None:
         self.kb = kb = kb.unique()
-        self._required = np.pad(train.required, (0, kb.num_roles - train.num_roles))
+        self._usual = np.pad(usual_roles(train), (0, kb.num_roles - train.num_roles))
         self.known = KnownAnswers(kb)
         self.degree = np.bincount(kb.entity, minlength=kb.num_entities)
         shuffled = kb.slots_of(kb.keys.argsort())
@@ -129,11 +130,8 @@ class FactIndex:
         return Queries(*(array.astype(np.int64) for array in arrays))
 
     def missing(self, kb: KnowledgeBase, facts: np.ndarray) -> np.ndarray:
-        """How many roles each of these facts lacks that all training facts of its relation have."""
-        owner = kb.vocabulary.role_relation[self._required]
-        fact, slots = expand(kb.ptr[facts], kb.arity[facts])
-        present = np.bincount(fact, self._required[kb.role[slots]], len(facts))
-        return np.bincount(owner, minlength=kb.num_relations)[kb.relation[facts]] - present
+        """How many roles each fact lacks that the training facts of its relation usually have."""
+        return count_missing(kb, facts, self._usual)
 
     def count(self, role: np.ndarray, entity: np.ndarray) -> np.ndarray:
         """How many facts have each entity in its role."""

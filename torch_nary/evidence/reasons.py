@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from torch_nary.data import KnowledgeBase
-from torch_nary.evidence.ballot import new_ballot
+from torch_nary.data.answers import keys_with
+from torch_nary.evidence.ballot import Ballot, new_ballot
 from torch_nary.evidence.hashing import EMPTY
-from torch_nary.evidence.index import FactIndex
+from torch_nary.evidence.index import FactIndex, Queries
 from torch_nary.evidence.patterns import CASES, RIGHT, Patterns, precision, rows_of
 from torch_nary.evidence.walk import ECHO, LINK, PATH, walk
 
@@ -32,23 +33,81 @@ class Reason:
 
     def lines(self) -> list[str]:
         """The pattern with its counts, and then each fact."""
-        facts = (f"  {name}({', '.join(map('='.join, slots))})" for name, slots in self.facts)
+        facts = (f"  {in_words(fact)}" for fact in self.facts)
         record = f": right in {self.right:,} of {self.cases:,} cases" if self.cases else ""
         return [self.pattern + record, *facts]
+
+    def in_one_line(self) -> str:
+        """The same, for a table's cell."""
+        return "; ".join(line.strip() for line in self.lines())
 
     def __str__(self) -> str:
         return "\n".join(self.lines())
 
 
+def in_words(fact: tuple[str, list[tuple[str, str]]]) -> str:
+    """``relation(role=label, ...)``, from what :meth:`KnowledgeBase.labels` gives."""
+    return f"{fact[0]}({', '.join(map('='.join, fact[1]))})"
+
+
+def known_answer(kb: KnowledgeBase, fact: int) -> Reason:
+    """The reason for an answer that this fact states."""
+    return Reason("a known answer", 0, 0, [kb.labels(fact)])
+
+
 def reasons(
-    index: FactIndex, patterns: Patterns, query: KnowledgeBase, answers: np.ndarray
+    index: FactIndex,
+    patterns: Patterns,
+    kb: KnowledgeBase,
+    slots: np.ndarray,
+    answers: np.ndarray,
+    most: int = _REASONS,
+    own: bool = False,
 ) -> list[list[Reason]]:
-    """The best reasons for each of ``answers`` to the first slot of ``query``."""
-    kb, ballot = index.kb, new_ballot(index.graph)
-    queries = index.queries(query, np.array([0]))
-    found, votes = walk(index.graph, queries, 0, ballot)
+    """The best reasons for each of ``answers``, ``[slots, k]``, as one list of ``slots * k``.
+
+    With ``own``, ``kb`` is the indexed facts, and no query's own fact is among its reasons.
+    """
+    queries, ballot = index.queries(kb, slots, own), new_ballot(index.graph)
+    return [
+        found
+        for q, entities in enumerate(answers)
+        for found in _explain(index, patterns, queries, q, ballot, entities, most)
+    ]
+
+
+def best_reasons(
+    known: KnowledgeBase,
+    evidence: tuple[FactIndex, Patterns] | None,
+    kb: KnowledgeBase,
+    slots: np.ndarray,
+    answers: np.ndarray,
+    own: bool = False,
+) -> list[list[Reason]]:
+    """At most one reason for each slot's answer: a ``known`` fact that states it, or a pattern."""
+    why: list[list[Reason]] = [[] for _ in slots]
+    if evidence:
+        why = reasons(*evidence, kb, slots, answers[:, None], 1, own)
+    keys, order = keys_with(kb, slots, answers), known.keys.argsort()
+    fact = order.take(np.searchsorted(known.keys[order], keys), mode="clip")
+    for q in np.flatnonzero(known.keys[fact] == keys):
+        why[q] = [known_answer(known, fact[q])]
+    return why
+
+
+def _explain(
+    index: FactIndex,
+    patterns: Patterns,
+    queries: Queries,
+    q: int,
+    ballot: Ballot,
+    answers: np.ndarray,
+    most: int,
+) -> list[list[Reason]]:
+    kb, visible = index.kb, slice(*queries.ptr[q : q + 2])
+    found, votes = walk(index.graph, queries, q, ballot)
     rows = rows_of(patterns, ballot.pattern_keys[: len(found)])[votes["pattern"]]
-    given = list(zip(queries.role.tolist(), queries.entity.tolist(), strict=True))
+    given = list(zip(queries.role[visible].tolist(), queries.entity[visible].tolist(), strict=True))
 
     def name(role: int) -> str:
         """A role as a noun. A position alone would read as a number."""
@@ -57,7 +116,7 @@ def reasons(
 
     def a_fact(of: int, but: int = -1) -> str:
         """The fact of the slot ``of``, by what it shares with the query."""
-        slots = [s for s in kb.slots_of(kb.fact[[of]]) if s != but]
+        slots = [s for s in range(kb.ptr[kb.fact[of]], kb.ptr[kb.fact[of] + 1]) if s != but]
         pairs = [(name(kb.role[s]), name(r)) for s in slots for r, e in given if e == kb.entity[s]]
         same = " and ".join(dict.fromkeys(own for own, ours in pairs if own == ours))
         terms = [f"with the same {same}"] if same else []
@@ -85,7 +144,7 @@ def reasons(
         own = np.flatnonzero((votes["entity"] == answer) & (votes["counts"] > 0) & (rows != EMPTY))
         counts = patterns.counts[rows[own]]
         chosen = []
-        for i in (-precision.py_func(counts.T)).argsort(kind="stable")[:_REASONS]:
+        for i in (-precision.py_func(counts.T)).argsort(kind="stable")[:most]:
             text, slots = describe(votes[own[i]])
             facts = [kb.labels(fact) for fact in dict.fromkeys(kb.fact[slots])]
             chosen.append(Reason(text, int(counts[i, RIGHT]), int(counts[i, CASES]), facts))

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from torch_nary.data import KnowledgeBase
+from torch_nary.data.ragged import expand
 from torch_nary.evidence.ballot import Ballot, new_ballot
 from torch_nary.evidence.hashing import EMPTY
 from torch_nary.evidence.index import FactIndex, Graph, Queries
@@ -64,15 +65,17 @@ def shortlist(
     slots: np.ndarray,
     scores: Tensor,
     scale: float,
+    own: bool = False,
 ) -> tuple[Shortlists, Tensor]:
     """Lists the candidates with the highest prior, leaving out the answers that ``index`` knows.
 
     ``scores``, a head's for slots of one type, are used up. The second result, of their shape, has
-    the priors of the candidates that are not listed, and infinity for the known answers.
+    the priors of the candidates that are not listed, and infinity for the known answers. With
+    ``own``, ``kb`` is the indexed facts, and each query is listed as if its fact were not.
     """
     chance = scores.to("cpu", torch.float32)
     chance.sub_(chance.amax(1, keepdim=True)).mul_(scale).clamp_(min=-50).exp_()
-    queries, words = index.queries(kb, slots), kb.vocabulary
+    queries, words = index.queries(kb, slots, own), kb.vocabulary
     column = np.full((len(slots), LENGTH), -1)
     tally = np.zeros((len(slots), LENGTH, _KINDS, _TALLIES), np.float32)
     prior, model = np.zeros((2, len(slots), LENGTH + 1), np.float32)
@@ -84,6 +87,12 @@ def shortlist(
 
     entity, role = words.candidates[queries.type[0]][column], queries.open_role[:, None]
     count, visible = index.count(role, entity), np.diff(queries.ptr)
+    degree = index.degree[entity]
+    if own:
+        row, within = expand(kb.ptr[kb.fact[slots]], kb.arity[kb.fact[slots]])
+        same = entity[row] == kb.entity[within, None]
+        np.subtract.at(degree, row, same)
+        np.subtract.at(count, row, same & (role[row] == kb.role[within, None]))
 
     def least(values: np.ndarray) -> np.ndarray:
         """The smallest value among each query's visible slots."""
@@ -93,10 +102,10 @@ def shortlist(
         visible,
         queries.missing.clip(min=0),
         np.diff(queries.known_ptr),
-        least(index.degree[queries.entity]) * (visible > 0),
-        least(index.count(queries.role, queries.entity)) * (visible > 0),
+        least(index.degree[queries.entity] - own) * (visible > 0),
+        least(index.count(queries.role, queries.entity) - own) * (visible > 0),
     )
-    counts = (count, index.degree[entity], np.arange(LENGTH), *(a[:, None] for a in of_query))
+    counts = (count, degree, np.arange(LENGTH), *(a[:, None] for a in of_query))
     chances = (
         index.expected(role, count),
         tally[:, :, 0, COVERED] / visible.clip(min=1)[:, None] + 0.1,

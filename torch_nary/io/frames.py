@@ -46,7 +46,7 @@ def read_frame(frame: pd.DataFrame, relation: str, origin: Origin | None = None)
         # Objects may be lists, which have no hash, or 1 and True, which have the same.
         local, values = (column.map(as_text) if column.dtype == object else column).factorize()
         index[:, j] = np.where(local < 0, 0, local + len(texts))
-        texts += map(as_text, values.array)
+        texts += map(as_text, pd.Index(values).array)
     code, labels = encode(as_array(texts, origin))
     rows, places = map(np.arange, frame.shape)
     columns, sheet = [clean(name) for name in frame], Sheet(relation, frame)

@@ -31,8 +31,8 @@ def read(
     if isinstance(source, Mapping):
         named = [(clean(name), one) for name, one in source.items()]
     else:
-        many = isinstance(source, Sequence) and not isinstance(source, str)
-        named = [(chosen.relation or "", one) for one in (source if many else [source])]
+        many = source if isinstance(source, Sequence) and not isinstance(source, str) else [source]
+        named = [(chosen.relation or "", one) for one in many]
     parts: list[tuple[str, Part]] = [
         (name, part) for name, one in named for part in open_source(one, chosen)
     ]

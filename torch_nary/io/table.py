@@ -72,9 +72,9 @@ class Table:
         repeats = repeats_of_header(rows, top, certain)
         body = (np.arange(len(rows)) > top) & ~repeats
         cells = body[rows.row] & (rows.code != EMPTY)
-        notes = [f"Skipped the title above the header, line {rows.line[top]} of {name}."] * (
-            top > 0
-        )
+        notes = []
+        if top:
+            notes.append(f"Skipped the title above the header, line {rows.line[top]} of {name}.")
         if repeats.any():
             notes.append(f"Rows of {name} that repeat its header, skipped: {repeats.sum():,}.")
         first = cells & (rows.column == 0)

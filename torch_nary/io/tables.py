@@ -58,7 +58,7 @@ def _schema(tables: Sequence[Table], options: Options) -> Schema:
 def _as_facts(tables: Sequence[Table], schema: Schema, types: Mapping[str, str]) -> KnowledgeBase:
     cells = [[read_column(table, name, schema) for name in table.columns] for table in tables]
     values: dict[str, set[str]] = {}
-    notes = []
+    notes: list[str] = []
     for column in (column for columns in cells for column in columns):
         values.setdefault(column.name, set()).update(column.labels)
         notes += column.notes

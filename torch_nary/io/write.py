@@ -30,6 +30,11 @@ def check_format(path: Path) -> str:
     return suffix
 
 
+def write_frame(path: Path, frame: pd.DataFrame, name: str) -> None:
+    """A DataFrame without its index. ``name`` is the sheet's, in a workbook."""
+    write_sheets(path, [Sheet(name, frame)])
+
+
 def write_sheets(path: Path, sheets: Sequence[Sheet]) -> None:
     """Only a workbook takes more than one."""
     if (suffix := check_format(path)) == ".xlsx":
@@ -61,6 +66,7 @@ def _as_delimited(sheet: Sheet, suffix: str) -> bytes:
         for column, changed in sheet.changed.items():
             for row in changed:
                 rows[top + 1 + row][column] = _guarded(rows[top + 1 + row][column])
+        rows = [[cell if isinstance(cell, str) else as_text(cell) for cell in row] for row in rows]
     else:
         rows = [[_guarded(value) for value in row] for row in rows]
 

@@ -25,10 +25,11 @@ _EXACT = 10**15  # It rounds larger whole numbers.
 def as_workbook(sheets: Sequence[Sheet]) -> bytes:
     """Sheets from an ``.xlsx`` file go into a copy of it, with its styles and its other sheets."""
     source = sheets[0].source
-    copied = isinstance(source, Path) and source.suffix.lower() == ".xlsx"
-    # Formulas become their values: openpyxl can keep one or the other, and only Excel recomputes.
-    book = load_workbook(source, data_only=True, rich_text=True) if copied else Workbook()
-    if not copied:
+    if isinstance(source, Path) and source.suffix.lower() == ".xlsx":
+        # Formulas become their values: openpyxl keeps one or the other, and computes nothing.
+        book, copied = load_workbook(source, data_only=True, rich_text=True), True
+    else:
+        book, copied = Workbook(), False
         book.remove(book.worksheets[0])
     for sheet in sheets:
         if len(sheet.above) + len(sheet.body) >= _ROWS or sheet.body.shape[1] > _COLUMNS:
@@ -42,7 +43,11 @@ def as_workbook(sheets: Sequence[Sheet]) -> bytes:
 
 
 def _all(sheet: Sheet) -> Iterator[tuple[int, int, Any]]:
-    rows = [*sheet.above, sheet.body.columns, *sheet.body.itertuples(index=False, name=None)]
+    rows: list[Any] = [
+        *sheet.above,
+        sheet.body.columns,
+        *sheet.body.itertuples(index=False, name=None),
+    ]
     return ((i, j, value) for i, row in enumerate(rows) for j, value in enumerate(row))
 
 

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from torch_nary.data import KnowledgeBase, answering_slots
 from torch_nary.errors import DivergenceError
-from torch_nary.evidence import FactIndex, Patterns, Reason, reasons
+from torch_nary.evidence import FactIndex, Patterns, Reason, known_answer, reasons
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,10 +40,10 @@ def best_answers(
     best = scores.topk(min(k, len(scores) - len(np.unique(left_out)))).indices.numpy()
     why: list[list[Reason]] = [[] for _ in best]
     if evidence:
-        why = reasons(*evidence, query, entities[best])
+        why = reasons(*evidence, query, np.array([0]), entities[None, best])
         for entity, own in zip(entities[best], why, strict=True):
             if entity in proofs:
-                own[:] = [Reason("a known answer", 0, 0, [evidence[0].kb.labels(proofs[entity])])]
+                own[:] = [known_answer(evidence[0].kb, proofs[entity])]
     return pd.DataFrame(
         {
             "entity": [words.entities[entity] for entity in entities[best]],
@@ -62,7 +62,7 @@ def _answering(kb: KnowledgeBase, query: KnowledgeBase) -> np.ndarray:
 def _proofs(index: FactIndex, query: KnowledgeBase) -> dict[int, int]:
     """A fact for each answer that is certain.
 
-    A query with all required roles asks for a whole fact, so a longer one proves nothing.
+    A query with all usual roles asks for a whole fact, so a longer one proves nothing.
     """
     kb, slots = index.kb, _answering(index.kb, query)
     if not index.missing(query, np.array([0]))[0]:

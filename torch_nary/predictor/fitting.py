@@ -1,5 +1,6 @@
 """``fit``: from facts to a predictor."""
 
+import logging
 from dataclasses import asdict, fields, replace
 from typing import Any
 
@@ -7,6 +8,7 @@ import torch
 
 from torch_nary import models
 from torch_nary.data import KnowledgeBase, check_facts, share_vocabulary
+from torch_nary.data.columns import predictable
 from torch_nary.errors import InputError, unknown
 from torch_nary.evidence import train_with_evidence
 from torch_nary.nn import Ensemble, Loss, Model
@@ -25,12 +27,15 @@ def fit(
     dim: int | None = None,
     loss: Loss | None = None,
     evidence: bool | None = None,
+    absorb: bool | None = None,
     seed: int = 0,
     device: str | torch.device = "cpu",
     progress: bool = True,
     **settings: Any,
 ) -> Predictor:
     """Trains a model on ``train``.
+
+    A named model leaves out the columns that cannot be predicted, and logs a warning for each.
 
     Args:
         train: The facts to learn from.
@@ -42,6 +47,8 @@ def fit(
         loss: A loss in place of the model's own.
         evidence: Whether known facts rerank and explain the model's answers. Unless this is
             given, only the default model has evidence.
+        absorb: Whether predictions draw on the valid and test facts too, which ``evaluate`` never
+            does. Unless this is given, they do for all but the named benchmarks.
         seed: The same seed gives the same result, on the same machine and thread count.
         device: Where to train and predict.
         progress: Whether to show a progress bar on standard error.
@@ -62,6 +69,10 @@ def fit(
     device = resolve_device(device)
     empty = train.select(slice(0))
     train, valid, test = share_vocabulary(train, valid or empty, test or empty)
+    if isinstance(model, str):  # The user's own is sized for the vocabulary as it is.
+        (train, valid, test), notes = predictable([train, valid, test])
+        for note in notes:
+            logging.getLogger("torch_nary").warning(note)
 
     with torch.random.fork_rng([device] if device.type == "cuda" else []):
         torch.manual_seed(seed)
@@ -81,6 +92,7 @@ def fit(
             else:
                 history, learnt = train_members(*job), None
     record = {"model": name, "seed": seed, "settings": asdict(chosen), "history": history}
+    record["absorb"] = not train.vocabulary.benchmark if absorb is None else absorb
     return Predictor(model, train, valid, test, record, learnt)
 
 

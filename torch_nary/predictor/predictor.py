@@ -1,7 +1,7 @@
 """A trained model with its facts and labels."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property, partial, reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,16 +19,24 @@ from torch_nary.data import (
 )
 from torch_nary.errors import InputError
 from torch_nary.evaluate import Metrics, Scorer, fit_scale, rank_slots
-from torch_nary.evidence import Evidence, FactIndex
+from torch_nary.evaluate.calibration import first_answers, reliability
+from torch_nary.evidence import Counts, Evidence, FactIndex
+from torch_nary.io import read
 from torch_nary.nn import Encoder, Head, Loss, Model
 from torch_nary.predictor import storage
 from torch_nary.predictor.answers import best_answers
 from torch_nary.predictor.device import resolve_device
-from torch_nary.predictor.question import Given, as_fact, check_answerable
+from torch_nary.predictor.filling import Filler
+from torch_nary.predictor.question import Answerable, Given, as_fact
 from torch_nary.predictor.vectors import with_newcomers
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from torch_nary.io.sources import Source
+    from torch_nary.predictor.completion import Completion
+
+_BASELINE_STEPS = 1e10  # All queries of the smaller benchmarks, and a sample of a million rows'.
 
 
 class Predictor:
@@ -39,7 +47,8 @@ class Predictor:
         train: The facts that it learnt from, which are also its encoder's graph.
         valid: The facts that chose its weights. May be empty.
         test: The facts kept for :meth:`evaluate`. May be empty.
-        record: The model's name, seed, settings and figures per epoch.
+        record: The model's name, seed, settings and figures per epoch, and under ``absorb``
+            whether predictions draw on the valid and test facts.
         evidence: What was learnt about patterns of facts, if anything.
         added: The facts from :meth:`add_facts`. Its vocabulary has all labels that are known.
     """
@@ -67,6 +76,8 @@ class Predictor:
     ) -> Metrics:
         """Opens every slot of every fact, and ranks its entity among the role's candidates.
 
+        Neither these facts nor the valid and test facts serve as evidence.
+
         Args:
             facts: The facts to rank. By default the predictor's test facts.
             filtered: Whether other true answers, in these facts or the predictor's, are left out.
@@ -75,7 +86,8 @@ class Predictor:
         check_facts(facts=facts)
         if not len(facts := self.test if facts is None else facts):
             raise InputError("There are no facts to evaluate: give some, or give test= to fit.")
-        added, facts, *also_true = share_vocabulary(self.added, facts, *also_true)
+        added, facts, *also_true = share_vocabulary(self.added, given := facts, *also_true)
+        facts, aside = _without_new_repeats(facts, given, self.train)
         if not (scorable := facts.expressible_in(self.train.vocabulary)).any():
             raise InputError("The model knows the relation and roles of none of these facts.")
 
@@ -83,12 +95,25 @@ class Predictor:
         if hidden.any() or not shown.all() or added.vocabulary != self.added.vocabulary:
             scorer, _ = self._prepare(hidden, added.select(shown))
         else:
-            scorer, _ = self._prepared
+            scorer, _ = self._for_ranking
         known = KnownAnswers(self._all_facts, facts, *also_true) if filtered else None
         ranks = rank_slots(scorer, facts, known, scorable)
+
+        def rank_by_counts() -> tuple[np.ndarray, np.ndarray]:
+            counts = Counts(self.train.select(~hidden).joined(added.select(shown)))
+            slots = counts.affordable(facts, _BASELINE_STEPS)
+            return slots, counts.ranks(facts, slots, known)
+
         among = "the role's type" if len(facts.vocabulary.types) > 1 else "all entities"
         protocol = f"{'filtered' if filtered else 'raw'}, every slot, against {among}"
-        return Metrics(ranks, facts, self.train, f"{protocol}, ties at their mean rank")
+        protocol += f", ties at their mean rank{aside}"
+        return Metrics(ranks, facts, self.train, protocol, rank_by_counts)
+
+    def calibration(self) -> np.ndarray:
+        """``[bins, 2]``: the probability of first answers on test, and how many are right."""
+        (scorer, _), known = self._for_ranking, KnownAnswers(self._all_facts)
+        test = self.test.joined(self.added.select(slice(0)))  # On the whole vocabulary.
+        return reliability(*first_answers(scorer, self._softness, test, known))
 
     def predict(
         self, relation: str, role: str, given: Given = (), k: int = 10, include_known: bool = False
@@ -102,16 +127,80 @@ class Predictor:
             k: The most answers to give.
             include_known: Whether to offer answers that a known fact with these slots has.
         """
-        if k < 1:
-            raise InputError(f"k must be 1 or more, not {k}.")
+        _check_count(k)
         fact = as_fact(self.added.vocabulary, relation, role, given)
-        check_answerable(fact, self.train, self.model.head)
-        scorer, index = self._prepared
-        scores = next(scorer(fact, np.array([0]))).scores[0]
+        self._answerable.check(fact)
+        filler = self._filler
+        scores = next(filler.scorer(fact, np.array([0]))).scores[0]
         known = None if include_known else self._all_facts
-        if self.evidence and index:
-            return best_answers(fact, scores, k, known, 1.0, (index, self.evidence.patterns))
-        return best_answers(fact, scores, k, known, self.scale, None)
+        return best_answers(fact, scores, k, known, filler.scale, filler.evidence)
+
+    def complete(
+        self, table: "Source", *, min_probability: float = 0.0, **options: Any
+    ) -> "pd.DataFrame":
+        """A copy of a table with its empty cells filled, and columns of probability and evidence.
+
+        Args:
+            table: A DataFrame or a file. Columns that the model lacks are copied.
+            min_probability: A cell whose best answer is less likely stays empty.
+            **options: ``relation``, ``sheets``, ``header_row``, ``delimiter`` or ``encoding``.
+        """
+        from torch_nary.predictor.completion import complete
+
+        needed = self._answerable.needed
+        return complete(table, self._filler, needed, min_probability, options).to_frame()
+
+    def complete_file(
+        self,
+        table: str | os.PathLike[str],
+        out: str | os.PathLike[str],
+        *,
+        min_probability: float = 0.0,
+        **options: Any,
+    ) -> "Completion":
+        """As :meth:`complete`, from file to file: with titles, styles and all sheets."""
+        from torch_nary.predictor.completion import check_target, complete
+
+        check_target(table, out := Path(out).expanduser())
+        needed = self._answerable.needed
+        return complete(table, self._filler, needed, min_probability, options, out)
+
+    def audit(self, k: int | None = 20, facts: KnowledgeBase | None = None) -> "pd.DataFrame":
+        """The least plausible facts, each with its most doubtful slot and a likelier entity.
+
+        Args:
+            k: The most facts to list, or ``None`` for all.
+            facts: The facts to judge. By default, all that predictions draw on.
+        """
+        from torch_nary.predictor.audit import audit
+
+        _check_count(k)
+        check_facts(facts=facts)
+        known = self.train.joined(self._absorbed)
+        return audit(known, facts, self.train, self.evidence, k)
+
+    def similar(self, label: str, k: int = 10, type: str | None = None) -> "pd.DataFrame":
+        """The entities of the same type with the nearest vectors, and their cosine ``similarity``.
+
+        Args:
+            label: The entity.
+            k: The most entities to list.
+            type: Its type or column, if several have the label.
+        """
+        from torch_nary.predictor.neighbours import nearest
+
+        _check_count(k)
+        return nearest(self._known_vectors, self.added.vocabulary, label, k, type)
+
+    def vectors(self) -> "pd.DataFrame":
+        """A row per entity: ``entity``, ``type``, and its vector as ``x0``, ``x1``, ..."""
+        from torch_nary.predictor.neighbours import labelled
+
+        return labelled(self._known_vectors, self.added.vocabulary)
+
+    def read(self, source: "Source | Sequence[Source]", **options: Any) -> KnowledgeBase:
+        """As :func:`torch_nary.read`, with the layout, bins and separators of the model's facts."""
+        return read(source, like=self.train, **options)
 
     def add_facts(self, facts: KnowledgeBase) -> None:
         """Makes more facts known, as evidence and as answers, with no training.
@@ -121,8 +210,20 @@ class Predictor:
         check_facts(facts=facts)
         facts = align(facts, self.added.vocabulary)
         self.added = self.added.joined(facts.select(~facts.among(self.train))).unique()
-        for name in ("_prepared", "_all_facts"):
+        for name in (
+            "_all_facts",
+            "_absorbed",
+            "_known_vectors",
+            "_prepared",
+            "_filler",
+            "_for_ranking",
+        ):
             vars(self).pop(name, None)
+
+    def without_held_out(self) -> "Predictor":
+        """The same model with no valid or test facts: it predicts what :meth:`evaluate` ranks."""
+        none, record = self.train.select(slice(0)), {**self.record, "scale": self.scale}
+        return Predictor(self.model, self.train, none, none, record, self.evidence, self.added)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes the model, its labels and its facts. It replaces nothing but a saved model."""
@@ -153,23 +254,83 @@ class Predictor:
     def _all_facts(self) -> KnowledgeBase:
         return reduce(KnowledgeBase.joined, (self.train, self.valid, self.test, self.added))
 
+    @property
+    def _softness(self) -> float:
+        """What :attr:`scale` is for the scores after any reranking."""
+        return 1.0 if self.evidence else self.scale
+
+    @cached_property
+    def _answerable(self) -> Answerable:
+        return Answerable(self.train, self.model.head)
+
+    @cached_property
+    def _absorbed(self) -> KnowledgeBase:
+        """The facts that predictions draw on, beside those of train."""
+        if not self.record.get("absorb"):
+            return self.added
+        facts = reduce(KnowledgeBase.joined, (self.valid, self.test, self.added))
+        return facts.select(~facts.among(self.train))
+
+    @cached_property
+    def _known_vectors(self) -> Tensor:
+        return self._extended(self.entity_vectors, self._absorbed)
+
     @cached_property
     def _prepared(self) -> tuple[Scorer, FactIndex | None]:
+        return self._score_with(self._known_vectors, self.train.joined(self._absorbed))
+
+    @cached_property
+    def _filler(self) -> Filler:
+        scorer, index = self._prepared
+        if self.evidence and index:
+            return Filler(scorer, self._softness, index.kb, (index, self.evidence.patterns))
+        return Filler(scorer, self._softness, self.train.joined(self._absorbed), None)
+
+    @cached_property
+    def _for_ranking(self) -> tuple[Scorer, FactIndex | None]:
+        if self._absorbed is self.added:
+            return self._prepared
         return self._prepare(np.zeros(len(self.train), bool), self.added)
 
     @torch.no_grad()
     def _prepare(self, hidden: np.ndarray, added: KnowledgeBase) -> tuple[Scorer, FactIndex | None]:
         """Scores from the training facts that are not ``hidden``, and from ``added``."""
-        head, x = self.model.head, self.entity_vectors
+        x = self.entity_vectors
         if hidden.any():
             x = self.model.vectors(
                 self.train.to_hetero_data(), torch.tensor(hidden).nonzero()[:, 0]
             )
-        x = with_newcomers(x, head, self.scale if len(added) else 1, self.train, added)
+        return self._score_with(self._extended(x, added), self.train.select(~hidden).joined(added))
+
+    def _extended(self, x: Tensor, added: KnowledgeBase) -> Tensor:
+        return with_newcomers(
+            x, self.model.head, self.scale if len(added) else 1, self.train, added
+        )
+
+    def _score_with(self, x: Tensor, known: KnowledgeBase) -> tuple[Scorer, FactIndex | None]:
         if self.evidence is None:
-            return Scorer(head, x, added.vocabulary), None
-        index = FactIndex(self.train.select(~hidden).joined(added), self.train)
-        return Scorer(head, x, added.vocabulary, partial(self.evidence.rescore, index)), index
+            return Scorer(self.model.head, x, known.vocabulary), None
+        rescore = partial(self.evidence.rescore, index := FactIndex(known, self.train))
+        return Scorer(self.model.head, x, known.vocabulary, rescore), index
+
+
+def _check_count(k: int | None) -> None:
+    if k is not None and k < 1:
+        raise InputError(f"k must be 1 or more, not {k}.")
+
+
+def _without_new_repeats(
+    facts: KnowledgeBase, given: KnowledgeBase, train: KnowledgeBase
+) -> tuple[KnowledgeBase, str]:
+    """Rows that differ from training rows only in a left-out column are not held out.
+
+    ``facts`` are the ``given`` ones on the model's vocabulary. The words go into the protocol.
+    """
+    if len(facts.role) == len(given.role) or (repeats := facts.among(train)).all():
+        return facts, ""
+    if not (fewer := len(given) - len(facts := facts.select(~repeats).unique())):
+        return facts, ""
+    return facts, f", without {fewer:,} rows that repeat others but for the left-out columns"
 
 
 def load(

@@ -11,9 +11,8 @@ Everything is in one safetensors file, because one rename is atomic and several 
 
 import json
 import os
-import uuid
 from collections.abc import Iterable
-from dataclasses import fields, replace
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,8 +21,10 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
 from torch_nary.data import SPLITS, KnowledgeBase, Role, Vocabulary
+from torch_nary.data.schema import Schema
 from torch_nary.errors import InputError
 from torch_nary.evidence import Evidence
+from torch_nary.io.atomic import write_atomically
 from torch_nary.nn import Model
 from torch_nary.nn.part import Part
 from torch_nary.predictor.blueprint import construct, describe
@@ -75,7 +76,7 @@ def write(folder: Path, saved: Saved) -> None:
         field.name: getattr(saved.added.vocabulary, field.name) for field in fields(Vocabulary)
     }
     tensors["vocabulary"] = torch.frombuffer(
-        bytearray(json.dumps(words), "ascii"), dtype=torch.uint8
+        bytearray(json.dumps(words, default=asdict), "ascii"), dtype=torch.uint8
     )
     metadata = {
         "format": FORMAT,
@@ -84,17 +85,7 @@ def write(folder: Path, saved: Saved) -> None:
         "sizes": {name: len(getattr(saved.train.vocabulary, name)) for name in _GROWING},
     }
     content = save(tensors, {key: json.dumps(value) for key, value in metadata.items()})
-
-    folder.mkdir(parents=True, exist_ok=True)
-    temporary = folder / f"{FILE}.{uuid.uuid4().hex}.tmp"
-    try:
-        with temporary.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        temporary.replace(folder / FILE)
-    finally:
-        temporary.unlink(missing_ok=True)
+    write_atomically(folder / FILE, content)
 
 
 def read(folder: Path, own: Iterable[type[Part]]) -> Saved:
@@ -121,7 +112,8 @@ def read(folder: Path, own: Iterable[type[Part]]) -> Saved:
 
         labels = json.loads(tensors["vocabulary"].numpy().tobytes())
         labels["roles"] = [Role(*role) for role in labels["roles"]]
-        words = Vocabulary(labels.pop("layout"), **{k: tuple(v) for k, v in labels.items()})
+        labels["schema"] = Schema(**labels.get("schema", {}))
+        words = Vocabulary(**labels | {name: tuple(labels[name]) for name in (*_GROWING, "types")})
         trained = replace(words, **{k: getattr(words, k)[: metadata["sizes"][k]] for k in _GROWING})
         train, valid, test = (facts(split, trained) for split in SPLITS)
         with torch.random.fork_rng([]):
@@ -130,5 +122,7 @@ def read(folder: Path, own: Iterable[type[Part]]) -> Saved:
         model.to(next(v.dtype for v in group("weights").values() if v.is_floating_point()))
         model.load_state_dict(group("weights"))
         return Saved(model, train, valid, test, metadata["record"], evidence, facts("added", words))
-    except (SafetensorError, KeyError, RuntimeError, json.JSONDecodeError) as error:
+    except InputError:
+        raise
+    except (SafetensorError, KeyError, RuntimeError, TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged, or does not fit its classes: {error}") from error

@@ -1,0 +1,63 @@
+"""How well the other facts bear out each slot of a fact.
+
+A neural model has learnt its training facts, the wrong ones too, and cannot forget one. Counts can,
+so here the evidence reranks how often each entity fills the role, and no vector is used.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from torch_nary.evidence.batches import batches_by_role
+from torch_nary.evidence.evidence import Evidence
+from torch_nary.evidence.index import FactIndex
+
+
+class Verdicts(NamedTuple):
+    """Per slot: the probability of its entity, and the best other entity with its probability."""
+
+    own: np.ndarray
+    rival: np.ndarray
+    rivals: np.ndarray
+
+
+def judge(index: FactIndex, evidence: Evidence, slots: np.ndarray) -> Verdicts:
+    """Opens these slots of the indexed facts, each with its own fact left out."""
+    kb, words = index.kb, index.kb.vocabulary
+    own, rivals = np.empty((2, len(kb.role)))
+    rival = np.empty(len(kb.role), np.int64)
+    group = index.graph.slots["group"]
+    # Where a query seldom has two answers, that another fact gives one speaks against this one.
+    has_more = np.diff(index.graph.group_start)[group] > 1
+    several = (np.bincount(kb.role, has_more, kb.num_roles) + 1) / (
+        np.bincount(kb.role, minlength=kb.num_roles) + 2
+    )
+    for role, batch, counts in _counts(index, slots):
+        chance = evidence.rescore(index, kb, batch, counts.div_(evidence.scale), True).numpy()
+        query, known = index.known.others(kb, batch)
+        answers = np.bincount(query, minlength=len(batch))
+        new = np.where(answers > 0, several[role], 1)
+        row, column = np.arange(len(batch)), words.column[kb.entity[batch]]
+        own[batch] = np.exp(chance[row, column], dtype=float) * new
+        chance[query, words.column[known]] = np.log((1 / new - 1)[query] / answers[query])
+        chance[row, column] = -np.inf
+        best = chance.argmax(1)
+        rival[batch] = words.candidates[words.role_type[role]][best]
+        rivals[batch] = np.exp(chance[row, best]) * new
+    return Verdicts(own[slots], rival[slots], rivals[slots])
+
+
+def _counts(
+    index: FactIndex, slots: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray, torch.Tensor]]:
+    """A role, some of its slots, and the log of how often other facts have each candidate there."""
+    kb, words = index.kb, index.kb.vocabulary
+    for role, candidates, batches in batches_by_role(kb, slots):
+        count = index.count(role, candidates)
+        prior = np.log(index.expected(role, count), dtype=np.float32)
+        for batch in batches:
+            scores, column = np.tile(prior, (len(batch), 1)), words.column[kb.entity[batch]]
+            scores[np.arange(len(batch)), column] = np.log(index.expected(role, count[column] - 1))
+            yield role, batch, torch.from_numpy(scores)

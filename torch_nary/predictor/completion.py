@@ -1,0 +1,149 @@
+"""``complete``: tables with their empty cells filled, and all else as it was."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from torch_nary.data import clean
+from torch_nary.data.limits import check_limits
+from torch_nary.data.schema import as_number
+from torch_nary.errors import InputError
+from torch_nary.io import Options
+from torch_nary.io.frames import as_text
+from torch_nary.io.sheet import Sheet
+from torch_nary.io.sources import Source, open_source
+from torch_nary.io.table import Table
+from torch_nary.io.text import Text
+from torch_nary.io.write import check_format, write_sheets
+from torch_nary.predictor.blanks import find_blanks
+from torch_nary.predictor.filling import Filler
+
+_FILE_OPTIONS = ("delimiter", "encoding", "sheets", "header_row", "relation")
+
+
+class Cell(NamedTuple):
+    """A filled cell, by its position in a sheet's body."""
+
+    row: int
+    label: str
+    probability: float
+    evidence: str
+
+
+@dataclass(frozen=True)
+class Completion:
+    """The completed sheets, how many cells were filled, and what a user should know."""
+
+    sheets: list[Sheet]
+    filled: int
+    notes: list[str]
+
+    def to_frame(self) -> pd.DataFrame:
+        """The only sheet, with the other two fields in its ``attrs``."""
+        if len(self.sheets) > 1:
+            names = ", ".join(repr(sheet.name) for sheet in self.sheets)
+            raise InputError(f"Choose one of {names} with sheets=, or use complete_file.")
+        frame = self.sheets[0].body
+        frame.attrs.update(filled=self.filled, notes=self.notes)
+        return frame
+
+
+def check_target(source: str | os.PathLike[str], out: Path) -> None:
+    """Refuses a format that cannot be written, and the table's own file."""
+    check_format(out)
+    if out.exists() and (path := Path(source).expanduser()).exists() and out.samefile(path):
+        raise InputError(f"{out} is the table itself. Write the completed one to another file.")
+
+
+def complete(
+    source: Source,
+    filler: Filler,
+    needed: np.ndarray,
+    min_probability: float,
+    options: Mapping[str, Any],
+    out: Path | None = None,
+) -> Completion:
+    """Fills each sheet of ``source`` that matches a known relation, and writes them to ``out``."""
+    words = filler.facts.vocabulary
+    if words.layout != "table":
+        raise InputError(f"This model was fitted on {words.layout}, not on a table. Use predict.")
+    if not 0 <= min_probability <= 1:
+        raise InputError(f"min_probability must be from 0 to 1, not {min_probability}.")
+    for name in options.keys() - set(_FILE_OPTIONS):
+        raise InputError(f"{name}= comes from the model. Give only {', '.join(_FILE_OPTIONS)}.")
+    chosen = Options.of({**options, "layout": "table"})
+    if chosen.relation:
+        words.relation_id(chosen.relation)
+    tables = [part for part in open_source(source, chosen) if isinstance(part, Table)]
+
+    sheets, filled, notes, problems = [], 0, [], []
+    for table in tables:
+        named = replace(table, relation=chosen.relation or table.relation)
+        try:
+            found, said = find_blanks(named, words, needed, [t.relation for t in tables])
+        except InputError as problem:
+            problems.append(problem)
+            found, said = [], [f"Left the sheet {table.relation!r} as it is. {problem}"]
+        cells: dict[int, list[Cell]] = {}
+        unsure = 0
+        for blanks in (blanks for blanks in found if len(blanks.queries)):
+            check_limits(blanks.rows)
+            entity, chance, why = filler(blanks.queries, blanks.rows)
+            unsure += int(np.sum(chance < min_probability))
+            for i in np.flatnonzero(chance >= min_probability):
+                evidence = why[i][0].in_one_line() if why[i] else ""
+                cell = Cell(blanks.row[i], words.entities[entity[i]], chance[i], evidence)
+                cells.setdefault(blanks.place[i], []).append(cell)
+        notes += [*table.notes, *said]
+        if unsure:
+            notes.append(f"Cells that stay empty, being below {min_probability:g}: {unsure:,}.")
+        sheets.append(_with_cells(table.sheet(), cells))
+        filled += sum(map(len, cells.values()))
+    if len(problems) == len(tables):
+        raise problems[0]
+    if out:
+        write_sheets(out, sheets)
+    return Completion(sheets, filled, notes)
+
+
+def _with_cells(sheet: Sheet, cells: Mapping[int, list[Cell]]) -> Sheet:
+    """Each column that has filled cells gains two more, at the table's right."""
+    body, changed = sheet.body.copy(), {}
+    for place in sorted(cells):
+        rows, labels, chances, evidence = map(list, zip(*cells[place], strict=True))
+        column = body.iloc[:, place]
+        typed = not isinstance(sheet.source, Text)
+        body.isetitem(place, _filled(column, rows, labels, typed))  # type: ignore[arg-type]
+        changed[place] = rows
+        for what, values in (("probability", np.round(chances, 4)), ("evidence", evidence)):
+            name = f"{clean(column.name)} {what}"
+            while name in body.columns:
+                name += "'"
+            changed[body.shape[1]] = [-1, *rows]
+            body[name] = pd.Series(values, rows).reindex(range(len(body))).array
+    return replace(sheet, body=body, changed=changed)
+
+
+def _filled(column: pd.Series, rows: list[int], labels: Sequence[str], typed: bool) -> pd.Series:
+    """The column with these labels, as values of the kind that it already holds."""
+    values = column.to_numpy(object, copy=True)
+    held = {clean(as_text(value)): value for value in values} if typed else {}
+    held.pop("", None)
+    kinds = {type(value) for value in held.values()}
+    for row, label in zip(rows, labels, strict=True):
+        value = held.get(label, held.get(f"{label}.0", label))
+        if value is label and kinds and kinds <= {int, float} and as_number(label) is not None:
+            value = int(label) if label.removeprefix("-").isdigit() else as_number(label)
+        values[row] = [label] if kinds and kinds <= {list, np.ndarray} else value
+    result = pd.Series(values, column.index, dtype=object)
+    try:
+        kept = result.astype(column.dtype)
+    except (TypeError, ValueError):
+        return result
+    # A cast may also round a value, or lose one that is not among a column's categories.
+    return kept if (kept.iloc[rows].astype(object) == result.iloc[rows]).all() else result
