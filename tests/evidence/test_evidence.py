@@ -29,7 +29,7 @@ def marriages(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def married(marriages):
-    return tn.fit(*marriages, **QUICK)
+    return tn.fit(*marriages, absorb=False, **QUICK)
 
 
 @pytest.mark.parametrize("model", ["default", "correlate", "triplere-v2"])
@@ -61,8 +61,8 @@ def test_the_reason_is_the_mirrored_fact(married):
     assert best.probability > 0.9
 
 
-def test_every_cited_fact_is_a_training_fact_and_the_last_has_the_answer(predictor):
-    known, cited = as_labels(predictor.train), 0
+def test_every_cited_fact_is_a_known_fact_and_the_last_has_the_answer(predictor):
+    known, cited = as_labels(tn.read(tn.datasets.EXAMPLE)), 0
     for role in ("actor", "character", "director"):
         answers = predictor.predict("cast", role, {"film": "Harbour Lights"}, 30, True)
         for entity, reasons in zip(answers.entity, answers.evidence, strict=True):
@@ -75,7 +75,7 @@ def test_every_cited_fact_is_a_training_fact_and_the_last_has_the_answer(predict
 
 
 def test_evaluate_reports_the_ranking_of_predict_inside_and_outside_the_shortlist():
-    predictor = tn.fit(*random_kb(facts=600, entities=150).split(test=0.03), **QUICK)
+    predictor = tn.fit(*random_kb(facts=600, entities=150).split(test=0.03), absorb=False, **QUICK)
     ranks, expected = predictor.evaluate(filtered=False).ranks, []
     for fact in range(len(predictor.test)):
         relation, slots = predictor.test.labels(fact)
@@ -87,7 +87,7 @@ def test_evaluate_reports_the_ranking_of_predict_inside_and_outside_the_shortlis
 
 
 def test_scores_are_log_probabilities_that_ignore_the_hidden_entity(married):
-    scorer, _ = married._prepared
+    scorer = married._strict.scorer
     test, slots = married.test, married.test.ptr[:-1]
     other = replace(test, entity=np.where(test.role == 0, 7, test.entity))
     first, second = (next(scorer(kb, slots)).scores for kb in (test, other))
@@ -119,12 +119,12 @@ def test_facts_of_random_content_are_not_predicted():
 
 @pytest.mark.parametrize("partial", [False, True])
 def test_probabilities_are_calibrated(predictor, partial):
-    said, right = [], []
+    said, right, strict = [], [], predictor.without_held_out()
     for fact in range(len(predictor.test)):
         relation, slots = predictor.test.labels(fact)
         for i, (role, answer) in enumerate(slots[:3]):
             given = slots[:i] + slots[i + 1 :]
-            answers = predictor.predict(relation, role, given[1:2] if partial else given, 99, True)
+            answers = strict.predict(relation, role, given[1:2] if partial else given, 99, True)
             if answer not in set(answers.entity[answers.score > 0]):
                 best = answers[answers.score <= 0].iloc[0]
                 said.append(best.probability)
@@ -134,7 +134,8 @@ def test_probabilities_are_calibrated(predictor, partial):
 
 def test_known_answers_come_first_with_their_fact(predictor):
     film = ("film", "Harbour Lights")
-    cast = {dict(slots)["actor"] for _, slots in as_labels(predictor.train) if film in slots}
+    facts = as_labels(tn.read(tn.datasets.EXAMPLE))
+    cast = {dict(slots)["actor"] for _, slots in facts if film in slots}
     answers = predictor.predict("cast", "actor", [film], len(cast) + 1, include_known=True)
     assert set(answers.entity[:-1]) == cast
     assert list(answers.probability == 1) == [True] * len(cast) + [False]

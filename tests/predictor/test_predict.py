@@ -24,11 +24,11 @@ def test_known_answers_are_left_out_and_the_rest_are_of_the_roles_type(predictor
 
 
 def test_predict_gives_the_ranking_that_evaluate_reports(predictor):
-    ranks = predictor.evaluate(filtered=False).ranks
+    ranks, strict = predictor.evaluate(filtered=False).ranks, predictor.without_held_out()
     for fact in range(5):
         relation, slots = predictor.test.labels(fact)
         for i, (role, answer) in enumerate(slots):
-            answers = predictor.predict(relation, role, slots[:i] + slots[i + 1 :], 999, True)
+            answers = strict.predict(relation, role, slots[:i] + slots[i + 1 :], 999, True)
             assert list(answers.entity).index(answer) + 1 == ranks[predictor.test.ptr[fact] + i]
 
 

@@ -42,8 +42,9 @@ def predictable(parts: Sequence[KnowledgeBase]) -> tuple[list[KnowledgeBase], li
 
     Rows that differed only there become one fact, which stays in the first part that has it.
     """
-    whole = reduce(KnowledgeBase.joined, parts)
-    if not (found := unpredictable(whole)):
+    if parts[0].vocabulary.layout != "table":
+        return list(parts), []
+    if not (found := unpredictable(whole := reduce(KnowledgeBase.joined, parts))):
         return list(parts), []
     words, dropped = whole.vocabulary, np.isin(np.arange(whole.num_roles), list(found))
     left = np.bincount(words.role_relation[~dropped], minlength=whole.num_relations)

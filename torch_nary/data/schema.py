@@ -9,7 +9,7 @@ from itertools import pairwise
 from torch_nary.errors import InputError, quoted
 
 # A comma before exactly three digits may be a decimal mark or group thousands, so it is neither.
-_NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+|\d+,(?!\d{3}$)\d+)(?:[eE][-+]?\d{1,2})?")
+_NUMBER = re.compile(r"[-+]?(?:\d++\.?\d*|\.\d+|\d++,(?!\d{3}$)\d+)(?:[eE][-+]?\d{1,2})?")
 WHOLE = re.compile(r"(-?\d+)(?:[.,]00?)?")
 """A whole number, perhaps saved as ``7.0``."""
 

@@ -1,15 +1,16 @@
 """From a table's cells to labels: several values, whole numbers and bins."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 
 from torch_nary.data import clean
 from torch_nary.data.ragged import expand, pointers
 from torch_nary.data.schema import WHOLE, Schema, number_in
-from torch_nary.errors import InputError
+from torch_nary.errors import InputError, quoted
 from torch_nary.io.rows import EMPTY
 from torch_nary.io.table import LIST, Table
 from torch_nary.io.untyped import number
@@ -53,6 +54,21 @@ def read_column(table: Table, name: str, schema: Schema) -> Column:
             notes.append(f"Read the column {name} as whole numbers, without their '.0'.")
         labels = whole
     return Column(name, row, value, schema.binned(name, labels), tuple(notes))
+
+
+def lookalikes(name: str, labels: Collection[str]) -> str | None:
+    """A note on a column's labels that may be one value typed in two ways."""
+    first: dict[str, str] = {}
+    for label in labels:
+        key = " ".join(normalize("NFKC", label).casefold().split())
+        first[key] = min(first.get(key, label), label)
+    if len(first) == len(labels):
+        return None
+    example = min(set(labels) - set(first.values()))
+    return (
+        f"Values under {name!r} that differ from another only in case or spacing, and stay apart: "
+        f"{len(labels) - len(first):,}, such as {quoted(example)}."
+    )
 
 
 def with_bins(

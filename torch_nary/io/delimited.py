@@ -15,7 +15,8 @@ _HOLE = "\0"  # Stands in for a quoted cell. No text has it.
 
 def find_delimiter(text: Text, otherwise: str) -> str:
     """The delimiter that most lines have. Sniffers need lines of equal length; facts have none."""
-    sample = text.content[: 1 << 16]
+    end = text.content.find("\n", 1 << 16)
+    sample = text.content[:end] if end > 0 else text.content
     unquoted = re.sub(r'(?<![^\t|;, \n])"[^"]*+(?:""[^"]*+)*+"', "x", sample)
     lines = [line for line in unquoted.split("\n") if line.strip()]
     # One that is in the cells of a column, and so not in the header, is on fewer lines.

@@ -49,7 +49,7 @@ def read_frame(frame: pd.DataFrame, relation: str, origin: Origin | None = None)
         texts += map(as_text, pd.Index(values).array)
     code, labels = encode(as_array(texts, origin))
     rows, places = map(np.arange, frame.shape)
-    columns, sheet = [clean(name) for name in frame], Sheet(relation, frame)
+    columns, sheet = [clean(name) for name in frame], Sheet(relation, frame, index=levels)
     table = Table(
         relation, columns, code[index], labels, origin, rows + 1, rows, places, lambda: sheet
     )

@@ -20,6 +20,7 @@ class Sheet:
         above: The rows above the header.
         source: The text or the workbook that it is from, if either.
         delimiter: That of the text.
+        index: The columns that were a DataFrame's index.
         changed: The cells of ``body`` that are not the source's, as rows by column position.
     """
 
@@ -28,6 +29,7 @@ class Sheet:
     above: list[list[Any]] = field(default_factory=list)
     source: Text | Path | None = None
     delimiter: str | None = None
+    index: list[Any] = field(default_factory=list)
     changed: dict[int, list[int]] = field(default_factory=dict)
 
     @classmethod

@@ -25,7 +25,7 @@ Source: TypeAlias = "str | os.PathLike[str] | pd.DataFrame"
 Part: TypeAlias = Table | KnowledgeBase
 
 JSON_LINES = (".jsonl", ".ndjson", ".json")
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+_WORKBOOKS = (".xlsx", ".xlsm")
 _PREAMBLE = re.compile(r"(?:sep=(.)\n|# .*\n)+")  # Excel takes the delimiter from `sep=;`.
 
 
@@ -46,6 +46,8 @@ def open_source(source: Source, options: Options) -> list[Part]:
 
         _require_table(str(path), options)
         return list(read_workbook(path, options))
+    if suffix in (".xls", ".xlsb", ".ods"):
+        raise InputError(f"{suffix} files are not read. Save {path} as .xlsx or .csv.")
     if suffix == ".parquet":
         from torch_nary.io.frames import read_parquet
 

@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from torch_nary.data import KnowledgeBase, Role, Vocabulary
+from torch_nary.data.limits import MAX_ARITY
 from torch_nary.data.ragged import pointers
 from torch_nary.data.schema import Schema
 from torch_nary.errors import InputError, unknown
-from torch_nary.io.cells import read_column, with_bins, without_missing
+from torch_nary.io.cells import lookalikes, read_column, with_bins, without_missing
 from torch_nary.io.options import Options
 from torch_nary.io.table import Table
 from torch_nary.io.types import assign_types
@@ -27,8 +28,11 @@ def read_tables(tables: Sequence[Table], options: Options) -> KnowledgeBase:
         table = without_missing(table.with_columns(lambda name: name not in unread), schema)
         if len(set(table.columns) - {schema.relation_column}) < 2:
             notes.append(f"Skipped {table.origin.name}: under two of its columns are chosen.")
-        else:
-            chosen += table.by_relation(schema.relation_column)
+            continue
+        if (cells := np.count_nonzero(table.code, axis=1)).max() > MAX_ARITY:
+            problem = f"this row has {cells.max():,} cells, and the limit is {MAX_ARITY}"
+            raise table.origin.error(int(table.line[cells.argmax()]), problem)
+        chosen += table.by_relation(schema.relation_column)
     if not any(table.code.any() for table in chosen):
         raise InputError("A table needs at least two columns and a row, and too few are chosen.")
     kb = _as_facts(chosen, with_bins(schema, options.bins, chosen), options.types)
@@ -63,6 +67,7 @@ def _as_facts(tables: Sequence[Table], schema: Schema, types: Mapping[str, str])
         values.setdefault(column.name, set()).update(column.labels)
         notes += column.notes
     notes += [f"Skipped the empty column {name!r}." for name, held in values.items() if not held]
+    notes += [note for name, held in values.items() if (note := lookalikes(name, held))]
     apart = {name: name for name in schema.bins if name in values}  # Bins overlap by chance.
     type_of, joined = assign_types(values, {**apart, **types})
 

@@ -45,6 +45,9 @@ def read_workbook(path: Path, options: Options) -> list[Table]:
                 if options.sheets or len(sheets) == 1:
                     raise
                 notes.append(f"Skipped the sheet {name!r} of {path}, which holds no table.")
+            except InputError as error:
+                hint = " To do without this sheet, name the others with sheets= (--sheet)."
+                raise InputError(f"{error}{hint if len(sheets) > 1 else ''}") from None
     except CalamineError as error:
         raise InputError(f"{path} is damaged, locked or not a workbook: {error}") from None
     if not tables:
@@ -56,7 +59,7 @@ def _read_sheet(path: Path, sheet: CalamineSheet, options: Options) -> Table:
     origin = Origin(f"{path} (sheet {sheet.name!r})")
     saved = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     values = [[_as_shown(cell) for cell in row] for row in saved]
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges if path.suffix != ".ods" else ():
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges:
         for row in values[top + 1 : bottom + 1]:  # A cell that spans rows is in each of them.
             row[left : left + 1] = values[top][left : left + 1]
     texts = [[as_text(value) for value in row] for row in values]

@@ -58,8 +58,9 @@ def write_sheets(path: Path, sheets: Sequence[Sheet]) -> None:
 def _as_delimited(sheet: Sheet, suffix: str) -> bytes:
     """What was read from such a file is copied as it is. All else is guarded against formulas."""
     text = sheet.source if isinstance(sheet.source, Text) else None
-    delimiter = {".csv": ",", ".tsv": "\t"}.get(suffix, sheet.delimiter or "\t")
-    delimiter = sheet.delimiter if suffix == ".csv" and sheet.delimiter in (";", "|") else delimiter
+    delimiter = "," if suffix == ".csv" else "\t"
+    if suffix != ".tsv" and sheet.delimiter and not sheet.delimiter.isspace():
+        delimiter = sheet.delimiter
     rows = [*map(list, sheet.above), list(sheet.body.columns), *map(list, _rows(sheet.body))]
     if text:
         top = len(sheet.above)

@@ -1,33 +1,31 @@
 """``audit``: the facts that the others bear out least."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from torch_nary.data import KnowledgeBase, align
 from torch_nary.data.ragged import pointers
-from torch_nary.evidence import Evidence, FactIndex, in_words
+from torch_nary.evidence import Evidence, in_words
 from torch_nary.evidence.plausibility import judge
 from torch_nary.evidence.reasons import best_reasons
+from torch_nary.predictor.basis import Basis
 
 
-def audit(
-    known: KnowledgeBase,
-    facts: KnowledgeBase | None,
-    train: KnowledgeBase,
-    evidence: Evidence | None,
-    k: int | None,
-) -> pd.DataFrame:
-    """Judges ``facts``, or all ``known`` ones, each by all the others.
+def audit(basis: Basis, facts: KnowledgeBase | None, k: int | None) -> pd.DataFrame:
+    """Judges ``facts``, or all those of ``basis``, each by all the others.
 
     A slot's ``plausibility`` is its entity's probability over that of the best other entity. A fact
     is as plausible as its worst slot.
     """
     if facts is not None:
-        known = known.joined(facts := align(facts, known.vocabulary))
-    index = FactIndex(known, train)
+        facts = align(facts, basis.more.vocabulary)
+        basis = replace(basis, more=basis.more.joined(facts))
+    index = basis.index
     kb, words = index.kb, index.kb.vocabulary
     chosen = np.arange(len(kb)) if facts is None else np.flatnonzero(kb.among(facts))
-    evidence = evidence or Evidence.counted(index)
+    evidence = basis.evidence or Evidence.counted(index)
     verdicts = judge(index, evidence, slots := kb.slots_of(chosen))
 
     odds = verdicts.own / np.maximum(verdicts.rivals, 1e-12)

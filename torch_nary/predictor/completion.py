@@ -20,8 +20,9 @@ from torch_nary.io.sources import Source, open_source
 from torch_nary.io.table import Table
 from torch_nary.io.text import Text
 from torch_nary.io.write import check_format, write_sheets
+from torch_nary.predictor.basis import Basis
 from torch_nary.predictor.blanks import find_blanks
-from torch_nary.predictor.filling import Filler
+from torch_nary.predictor.filling import fill
 
 _FILE_OPTIONS = ("delimiter", "encoding", "sheets", "header_row", "relation")
 
@@ -49,6 +50,8 @@ class Completion:
             names = ", ".join(repr(sheet.name) for sheet in self.sheets)
             raise InputError(f"Choose one of {names} with sheets=, or use complete_file.")
         frame = self.sheets[0].body
+        if index := self.sheets[0].index:
+            frame = frame.set_index(index)
         frame.attrs.update(filled=self.filled, notes=self.notes)
         return frame
 
@@ -62,14 +65,14 @@ def check_target(source: str | os.PathLike[str], out: Path) -> None:
 
 def complete(
     source: Source,
-    filler: Filler,
+    basis: Basis,
     needed: np.ndarray,
     min_probability: float,
     options: Mapping[str, Any],
     out: Path | None = None,
 ) -> Completion:
     """Fills each sheet of ``source`` that matches a known relation, and writes them to ``out``."""
-    words = filler.facts.vocabulary
+    words = basis.more.vocabulary
     if words.layout != "table":
         raise InputError(f"This model was fitted on {words.layout}, not on a table. Use predict.")
     if not 0 <= min_probability <= 1:
@@ -93,7 +96,7 @@ def complete(
         unsure = 0
         for blanks in (blanks for blanks in found if len(blanks.queries)):
             check_limits(blanks.rows)
-            entity, chance, why = filler(blanks.queries, blanks.rows)
+            entity, chance, why = fill(basis, blanks.queries, blanks.rows)
             unsure += int(np.sum(chance < min_probability))
             for i in np.flatnonzero(chance >= min_probability):
                 evidence = why[i][0].in_one_line() if why[i] else ""

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from functools import cached_property, partial, reduce
+from dataclasses import replace
+from functools import cached_property, reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,33 +11,25 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torch_nary.data import (
-    KnowledgeBase,
-    KnownAnswers,
-    align,
-    check_facts,
-    share_vocabulary,
-)
+from torch_nary.data import KnowledgeBase, KnownAnswers, align, check_facts
 from torch_nary.errors import InputError
-from torch_nary.evaluate import Metrics, Scorer, fit_scale, rank_slots
+from torch_nary.evaluate import Metrics, Scorer, fit_scale
 from torch_nary.evaluate.calibration import first_answers, reliability
-from torch_nary.evidence import Counts, Evidence, FactIndex
+from torch_nary.evidence import Evidence
 from torch_nary.io import read
 from torch_nary.nn import Encoder, Head, Loss, Model
 from torch_nary.predictor import storage
 from torch_nary.predictor.answers import best_answers
+from torch_nary.predictor.basis import Basis
 from torch_nary.predictor.device import resolve_device
-from torch_nary.predictor.filling import Filler
+from torch_nary.predictor.evaluation import evaluate
 from torch_nary.predictor.question import Answerable, Given, as_fact
-from torch_nary.predictor.vectors import with_newcomers
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from torch_nary.io.sources import Source
     from torch_nary.predictor.completion import Completion
-
-_BASELINE_STEPS = 1e10  # All queries of the smaller benchmarks, and a sample of a million rows'.
 
 
 class Predictor:
@@ -86,34 +79,15 @@ class Predictor:
         check_facts(facts=facts)
         if not len(facts := self.test if facts is None else facts):
             raise InputError("There are no facts to evaluate: give some, or give test= to fit.")
-        added, facts, *also_true = share_vocabulary(self.added, given := facts, *also_true)
-        facts, aside = _without_new_repeats(facts, given, self.train)
-        if not (scorable := facts.expressible_in(self.train.vocabulary)).any():
-            raise InputError("The model knows the relation and roles of none of these facts.")
-
-        hidden, shown = self.train.among(facts), ~added.among(facts)
-        if hidden.any() or not shown.all() or added.vocabulary != self.added.vocabulary:
-            scorer, _ = self._prepare(hidden, added.select(shown))
-        else:
-            scorer, _ = self._for_ranking
-        known = KnownAnswers(self._all_facts, facts, *also_true) if filtered else None
-        ranks = rank_slots(scorer, facts, known, scorable)
-
-        def rank_by_counts() -> tuple[np.ndarray, np.ndarray]:
-            counts = Counts(self.train.select(~hidden).joined(added.select(shown)))
-            slots = counts.affordable(facts, _BASELINE_STEPS)
-            return slots, counts.ranks(facts, slots, known)
-
-        among = "the role's type" if len(facts.vocabulary.types) > 1 else "all entities"
-        protocol = f"{'filtered' if filtered else 'raw'}, every slot, against {among}"
-        protocol += f", ties at their mean rank{aside}"
-        return Metrics(ranks, facts, self.train, protocol, rank_by_counts)
+        return evaluate(self._strict, facts, [self._all_facts, *also_true], filtered)
 
     def calibration(self) -> np.ndarray:
         """``[bins, 2]``: the probability of first answers on test, and how many are right."""
-        (scorer, _), known = self._for_ranking, KnownAnswers(self._all_facts)
-        test = self.test.joined(self.added.select(slice(0)))  # On the whole vocabulary.
-        return reliability(*first_answers(scorer, self._softness, test, known))
+        if not len(self.test):
+            raise InputError("There are no test facts to measure on: give test= to fit.")
+        basis, known = self._strict, KnownAnswers(self._all_facts)
+        test = replace(self.test, vocabulary=self.added.vocabulary)
+        return reliability(*first_answers(basis.scorer, basis.scale, test, known))
 
     def predict(
         self, relation: str, role: str, given: Given = (), k: int = 10, include_known: bool = False
@@ -130,10 +104,10 @@ class Predictor:
         _check_count(k)
         fact = as_fact(self.added.vocabulary, relation, role, given)
         self._answerable.check(fact)
-        filler = self._filler
-        scores = next(filler.scorer(fact, np.array([0]))).scores[0]
+        basis = self._basis
+        scores = next(basis.scorer(fact, np.array([0]))).scores[0]
         known = None if include_known else self._all_facts
-        return best_answers(fact, scores, k, known, filler.scale, filler.evidence)
+        return best_answers(fact, scores, k, known, basis.scale, basis.reasoning)
 
     def complete(
         self, table: "Source", *, min_probability: float = 0.0, **options: Any
@@ -148,7 +122,7 @@ class Predictor:
         from torch_nary.predictor.completion import complete
 
         needed = self._answerable.needed
-        return complete(table, self._filler, needed, min_probability, options).to_frame()
+        return complete(table, self._basis, needed, min_probability, options).to_frame()
 
     def complete_file(
         self,
@@ -163,7 +137,7 @@ class Predictor:
 
         check_target(table, out := Path(out).expanduser())
         needed = self._answerable.needed
-        return complete(table, self._filler, needed, min_probability, options, out)
+        return complete(table, self._basis, needed, min_probability, options, out)
 
     def audit(self, k: int | None = 20, facts: KnowledgeBase | None = None) -> "pd.DataFrame":
         """The least plausible facts, each with its most doubtful slot and a likelier entity.
@@ -176,8 +150,7 @@ class Predictor:
 
         _check_count(k)
         check_facts(facts=facts)
-        known = self.train.joined(self._absorbed)
-        return audit(known, facts, self.train, self.evidence, k)
+        return audit(self._basis, facts, k)
 
     def similar(self, label: str, k: int = 10, type: str | None = None) -> "pd.DataFrame":
         """The entities of the same type with the nearest vectors, and their cosine ``similarity``.
@@ -190,13 +163,13 @@ class Predictor:
         from torch_nary.predictor.neighbours import nearest
 
         _check_count(k)
-        return nearest(self._known_vectors, self.added.vocabulary, label, k, type)
+        return nearest(self._basis.vectors, self.added.vocabulary, label, k, type)
 
     def vectors(self) -> "pd.DataFrame":
         """A row per entity: ``entity``, ``type``, and its vector as ``x0``, ``x1``, ..."""
         from torch_nary.predictor.neighbours import labelled
 
-        return labelled(self._known_vectors, self.added.vocabulary)
+        return labelled(self._basis.vectors, self.added.vocabulary)
 
     def read(self, source: "Source | Sequence[Source]", **options: Any) -> KnowledgeBase:
         """As :func:`torch_nary.read`, with the layout, bins and separators of the model's facts."""
@@ -210,14 +183,7 @@ class Predictor:
         check_facts(facts=facts)
         facts = align(facts, self.added.vocabulary)
         self.added = self.added.joined(facts.select(~facts.among(self.train))).unique()
-        for name in (
-            "_all_facts",
-            "_absorbed",
-            "_known_vectors",
-            "_prepared",
-            "_filler",
-            "_for_ranking",
-        ):
+        for name in ("_all_facts", "_strict", "_basis"):
             vars(self).pop(name, None)
 
     def without_held_out(self) -> "Predictor":
@@ -254,83 +220,27 @@ class Predictor:
     def _all_facts(self) -> KnowledgeBase:
         return reduce(KnowledgeBase.joined, (self.train, self.valid, self.test, self.added))
 
-    @property
-    def _softness(self) -> float:
-        """What :attr:`scale` is for the scores after any reranking."""
-        return 1.0 if self.evidence else self.scale
-
     @cached_property
     def _answerable(self) -> Answerable:
         return Answerable(self.train, self.model.head)
 
     @cached_property
-    def _absorbed(self) -> KnowledgeBase:
-        """The facts that predictions draw on, beside those of train."""
-        if not self.record.get("absorb"):
-            return self.added
-        facts = reduce(KnowledgeBase.joined, (self.valid, self.test, self.added))
-        return facts.select(~facts.among(self.train))
+    def _strict(self) -> Basis:
+        """For ranking: no valid or test fact."""
+        return Basis(self.model, self.evidence, self.train, self.added, self.scale)
 
     @cached_property
-    def _known_vectors(self) -> Tensor:
-        return self._extended(self.entity_vectors, self._absorbed)
-
-    @cached_property
-    def _prepared(self) -> tuple[Scorer, FactIndex | None]:
-        return self._score_with(self._known_vectors, self.train.joined(self._absorbed))
-
-    @cached_property
-    def _filler(self) -> Filler:
-        scorer, index = self._prepared
-        if self.evidence and index:
-            return Filler(scorer, self._softness, index.kb, (index, self.evidence.patterns))
-        return Filler(scorer, self._softness, self.train.joined(self._absorbed), None)
-
-    @cached_property
-    def _for_ranking(self) -> tuple[Scorer, FactIndex | None]:
-        if self._absorbed is self.added:
-            return self._prepared
-        return self._prepare(np.zeros(len(self.train), bool), self.added)
-
-    @torch.no_grad()
-    def _prepare(self, hidden: np.ndarray, added: KnowledgeBase) -> tuple[Scorer, FactIndex | None]:
-        """Scores from the training facts that are not ``hidden``, and from ``added``."""
-        x = self.entity_vectors
-        if hidden.any():
-            x = self.model.vectors(
-                self.train.to_hetero_data(), torch.tensor(hidden).nonzero()[:, 0]
-            )
-        return self._score_with(self._extended(x, added), self.train.select(~hidden).joined(added))
-
-    def _extended(self, x: Tensor, added: KnowledgeBase) -> Tensor:
-        return with_newcomers(
-            x, self.model.head, self.scale if len(added) else 1, self.train, added
-        )
-
-    def _score_with(self, x: Tensor, known: KnowledgeBase) -> tuple[Scorer, FactIndex | None]:
-        if self.evidence is None:
-            return Scorer(self.model.head, x, known.vocabulary), None
-        rescore = partial(self.evidence.rescore, index := FactIndex(known, self.train))
-        return Scorer(self.model.head, x, known.vocabulary, rescore), index
+    def _basis(self) -> Basis:
+        """For predicting."""
+        if not self.record.get("absorb") or not (len(self.valid) or len(self.test)):
+            return self._strict
+        more = reduce(KnowledgeBase.joined, (self.valid, self.test, self.added))
+        return replace(self._strict, more=more)
 
 
 def _check_count(k: int | None) -> None:
     if k is not None and k < 1:
         raise InputError(f"k must be 1 or more, not {k}.")
-
-
-def _without_new_repeats(
-    facts: KnowledgeBase, given: KnowledgeBase, train: KnowledgeBase
-) -> tuple[KnowledgeBase, str]:
-    """Rows that differ from training rows only in a left-out column are not held out.
-
-    ``facts`` are the ``given`` ones on the model's vocabulary. The words go into the protocol.
-    """
-    if len(facts.role) == len(given.role) or (repeats := facts.among(train)).all():
-        return facts, ""
-    if not (fewer := len(given) - len(facts := facts.select(~repeats).unique())):
-        return facts, ""
-    return facts, f", without {fewer:,} rows that repeat others but for the left-out columns"
 
 
 def load(
