@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
 
 import torch_nary as tn
@@ -27,7 +28,7 @@ def run(monkeypatch, capsys):
 def test_evaluate_prints_what_fit_printed(run, tmp_path):
     status, printed = run("fit", EXAMPLE, "--out", tmp_path, "--epochs", 2, "--dim", 8, "--seed", 3)
     assert status == 0
-    assert "filtered" in printed
+    assert "filtered" in printed and "counting alone" in printed
     assert run("evaluate", tmp_path) == (0, printed)
     assert (
         json.loads(run("evaluate", tmp_path, "--json")[1]) == tn.load(tmp_path).evaluate().to_json()
@@ -61,6 +62,33 @@ def test_inspect(run, write):
     assert "Merged 1 duplicate fact." in summary["notes"]
 
 
+def test_reading_options_are_saved_with_the_model(run, write, tmp_path):
+    rows = "".join(f"{i};p{i % 7};t{i % 3}+u{i % 2};{i / 8}\n" for i in range(60))
+    path, folder = write("a.csv", "id;who;tags;kg\n" + rows), tmp_path / "model"
+    options = ("--multi", "tags=+", "--bins", "kg=2,4", "--model", "distmult", "--epochs", 1)
+    assert run("fit", path, "--out", folder, *options)[0] == 0
+    words = tn.load(folder).train.vocabulary
+    assert (words.types, len(words.entities)) == (("who", "tags", "kg"), 7 + 5 + 3)
+    novelty = json.loads(run("evaluate", folder, path, "--json")[1])["by"]["novelty"]
+    assert set(novelty) == {"held out", "trained on"}
+    assert "a/id cannot be predicted" in run("inspect", path)[1]
+
+
+def test_commands_on_a_saved_model(run, predictor, write, tmp_path):
+    predictor.save(folder := tmp_path / "model")
+    table, out = write("a.csv", "film,studio\nHarbour Lights,\n"), tmp_path / "out.csv"
+    assert json.loads(run("complete", folder, table, "--out", out, "--json")[1])["filled"] == 1
+    assert "Harbour Lights,Lantern Works," in out.read_text()
+
+    doubts = json.loads(run("audit", folder, "-k", 3, "--json", "--out", out)[1])
+    assert [doubt["fact"] for doubt in doubts] == list(pd.read_csv(out).fact)
+    assert f"Likelier: {doubts[0]['likelier']}" in run("audit", folder, "-k", 1)[1]
+
+    assert predictor.similar("Forger").entity[0] in run("similar", folder, "Forger", "-k", 1)[1]
+    assert run("vectors", folder, "--out", tmp_path / "x.parquet")[0] == 0
+    assert pd.read_parquet(tmp_path / "x.parquet").equals(predictor.vectors())
+
+
 def test_labels_cannot_steer_the_terminal(run, write):
     printed = run("inspect", write("a.csv", "[red]a,b\x1b[2J\n1,2\n"))[1]
     assert "[red]a" in printed
@@ -75,6 +103,8 @@ def test_mistakes_end_with_a_message(run, write, tmp_path):
         (("inspect", EXAMPLE, "--type", "actor"), "NAME=VALUE"),
         (("fit", EXAMPLE, "--out", tmp_path), "neither empty nor a saved model"),
         (("fit", EXAMPLE, "--out", tmp_path / "new", "--model", "x"), "Unknown model"),
+        (("inspect", EXAMPLE, "--bins", "film=many"), "a count or edges"),
+        (("fit", write("two.csv", "a,b\n1,2\n3,4"), "--out", tmp_path / "new"), "Too few facts"),
         (("predict", tmp_path, *QUERY), "not a saved model"),
     ]:
         status, printed = run(*args)

@@ -33,6 +33,10 @@ SAVED = {
     "empty columns": "".join(f",{line},,\n" for line in CLEAN.splitlines()),
     "comment": "# Exported Jan 2, 2027\n" + CLEAN,
     "row numbers": "".join(f"{i or ''},{line}\n" for i, line in enumerate(CLEAN.splitlines())),
+    "spaces around quotes": CLEAN.replace("Tide", ' "Tide" '),
+    "title of two cells": "Exported,2020\n\n" + CLEAN,
+    "Excel's hint": "sep=;\n" + CLEAN.replace(",", ";"),
+    "repeated header": CLEAN + CLEAN + CLEAN,
     "repeated row": CLEAN + "Bo,,Tide",
 }
 
@@ -48,17 +52,21 @@ def test_a_frame_reads_like_its_file():
     assert set(numbers.vocabulary.entities) == {"1999", "1.5", "2.25"}
 
 
-label = st.text(
-    st.characters(exclude_categories=["Cs", "Cc"], include_characters='\n",;'), max_size=6
+label = st.text(st.characters(exclude_categories=["Cs", "Cc"]), max_size=6) | st.text(
+    '\n",; a', max_size=6
 )
 
 
-@given(st.lists(st.tuples(label, label), max_size=8))
-def test_any_text_survives(tmp_path_factory, rows):
+@given(
+    st.lists(st.tuples(label, label), max_size=8),
+    st.sampled_from(",;\t"),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+)
+def test_any_text_survives(tmp_path_factory, rows, delimiter, quoting):
     path = tmp_path_factory.mktemp("table") / "t.csv"
     rows = [("x", "y"), *rows]
     with path.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([("a", "b"), *rows])
+        csv.writer(file, delimiter=delimiter, quoting=quoting).writerows([("a", "b"), *rows])
     facts = [
         tuple((c, clean(v)) for c, v in zip("ab", row, strict=True) if clean(v)) for row in rows
     ]
@@ -73,13 +81,25 @@ def test_a_file_of_odd_letters_is_not_mistaken_for_another_encoding(write, encod
     assert set(kb.vocabulary.entities) == {"Ü", "abc"}
 
 
+@pytest.mark.parametrize("cell", ['"Red" Adair', '"open', '12"'])
+def test_a_quote_that_encloses_no_cell_is_its_labels_own(write, cell):
+    kb = tn.read(write("a.tsv", f'a\tb\n{cell}\tx\nBo\t9"\n'), layout="table")
+    assert kb.vocabulary.entities == (cell, "Bo", "x", '9"')
+
+
+def test_labels_that_look_alike_stay_apart_and_are_pointed_out(write):
+    kb = tn.read(write("a.csv", "a,b\nAna Lee,x\nana lee,x\nAna\u00a0Lee,x\nBo,x\n"))
+    assert len(kb) == 4
+    assert "case or spacing, and stay apart: 3, such as 'Ana Lee'" in kb.notes[0]
+
+
 def test_labels_are_exact_strings(write):
     kb = tn.read(write("a.csv", "a,b\n007,x\n7,x\nNA,x\n1e3,x\n"))
     assert kb.vocabulary.entities == ("007", "7", "NA", "1e3", "x")
 
 
 def test_a_column_of_whole_numbers_loses_its_points(write):
-    kb = tn.read(write("a.csv", "year,version\n1999.0,1.0\n,1.5\n-7.0,1\n"))
+    kb = tn.read(write("a.csv", "year,version\n1999.0,1.0\n,1.5\n-7.0,1\n1999,1\n"))
     assert kb.vocabulary.entities == ("1999", "-7", "1.0", "1.5", "1")
     assert "year as whole numbers" in kb.notes[0]
 

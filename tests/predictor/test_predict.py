@@ -66,3 +66,45 @@ def test_facts_read_apart_meet_by_label(predictor):
 def test_mistakes(predictor, args, problem):
     with pytest.raises(tn.InputError, match=problem):
         predictor.predict(*args)
+
+
+def test_held_out_facts_serve_predictions_and_never_ranks(predictor):
+    relation, ((role, answer), *given) = predictor.test.labels(0)
+    answers = predictor.predict(relation, role, given, 5, True).set_index("entity")
+    assert answers.evidence[answer][0].facts == [predictor.test.labels(0)]
+    parts = (predictor.train, predictor.valid, predictor.test)
+    apart = tn.Predictor(predictor.model, *parts, {"absorb": False}, predictor.evidence)
+    assert apart.predict(relation, role, given, 99, True).set_index("entity").score[answer] < 0
+    assert np.array_equal(apart.evaluate().ranks, predictor.evaluate().ranks)
+
+
+def test_a_benchmarks_model_absorbs_nothing(benchmarks):
+    parts = [kb.select(slice(50)) for kb in tn.datasets.load("fb-auto")]
+    assert not tn.fit(*parts, model="distmult", epochs=1, dim=4, progress=False).record["absorb"]
+
+
+def test_the_baseline_tells_a_model_that_learnt_from_one_that_did_not(predictor, cast):
+    idle = tn.fit(*cast, model="distmult", epochs=1, lr=1e-9, progress=False).evaluate()
+    learnt = predictor.evaluate()
+    assert idle.baseline["mrr"] == learnt.baseline["mrr"] > 0.5
+    assert learnt.baseline["gain"] == pytest.approx(learnt["mrr"] - learnt.baseline["mrr"])
+    assert "no better" in idle.verdict and "above" in learnt.verdict
+
+
+def test_similar_entities_are_the_nearest_of_the_exported_vectors(predictor):
+    vectors = predictor.vectors().query("type == 'film'").set_index("entity").drop(columns="type")
+    unit = vectors.div(np.linalg.norm(vectors, axis=1), axis=0)
+    expected = (unit @ unit.loc[FILM["film"]]).drop(FILM["film"]).nlargest(4)
+    found = predictor.similar(FILM["film"], k=4)
+    assert dict(found.to_numpy()) == pytest.approx(expected.to_dict(), abs=1e-5)
+    assert TABLE[TABLE.film.isin([*found.entity, FILM["film"]])].director.nunique() == 1
+    with pytest.raises(tn.InputError, match="Did you mean 'Harbour Lights'"):
+        predictor.similar("HARBOR LIGHTS")
+
+
+def test_a_label_of_two_types_needs_one():
+    kb = tn.read(pd.DataFrame({"user": [7, 8], "item": [7, 9]}))
+    predictor = tn.fit(kb, model="distmult", epochs=1, progress=False)
+    assert list(predictor.similar("7", type="item").entity) == ["9"]
+    with pytest.raises(tn.InputError, match="'user' and 'item'"):
+        predictor.similar("7")

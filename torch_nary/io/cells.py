@@ -1,11 +1,14 @@
 """From a table's cells to labels: several values, whole numbers and bins."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import reduce
+from itertools import compress
 from typing import NamedTuple
-from unicodedata import normalize
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from torch_nary.data import clean
 from torch_nary.data.ragged import expand, pointers
@@ -56,18 +59,28 @@ def read_column(table: Table, name: str, schema: Schema) -> Column:
     return Column(name, row, value, schema.binned(name, labels), tuple(notes))
 
 
-def lookalikes(name: str, labels: Collection[str]) -> str | None:
+def by_row(columns: Sequence[tuple[int, np.ndarray, np.ndarray]], rows: int) -> list[np.ndarray]:
+    """Each row's arity, and the slots' roles and entities, from columns of (role, row, entity)."""
+    counts = [np.bincount(row, minlength=rows) for _, row, _ in columns]
+    arity = reduce(np.add, counts)
+    start, slots = pointers(arity)[:-1], np.empty((2, arity.sum()), np.int64)
+    for (role, _, entity), count in zip(columns, counts, strict=True):
+        places = expand(start, count)[1] if count.max() > 1 else start[count > 0]
+        slots[0, places], slots[1, places] = role, entity
+        start += count
+    return [arity, *slots]
+
+
+def lookalikes(name: str, labels: list[str]) -> str | None:
     """A note on a column's labels that may be one value typed in two ways."""
-    first: dict[str, str] = {}
-    for label in labels:
-        key = " ".join(normalize("NFKC", label).casefold().split())
-        first[key] = min(first.get(key, label), label)
-    if len(first) == len(labels):
+    keys = pc.utf8_lower(pc.utf8_normalize(pa.array(labels, pa.large_string()), "NFKC"))
+    keys = pc.dictionary_encode(pc.replace_substring_regex(keys, r"\s+", " ")).indices.to_numpy()
+    if not (alike := np.bincount(keys)[keys] > 1).any():
         return None
-    example = min(set(labels) - set(first.values()))
+    example = min(compress(labels, alike))
     return (
         f"Values under {name!r} that differ from another only in case or spacing, and stay apart: "
-        f"{len(labels) - len(first):,}, such as {quoted(example)}."
+        f"{alike.sum():,}, such as {quoted(example)}."
     )
 
 

@@ -11,6 +11,7 @@ from torch_nary.io.rows import Grid
 from torch_nary.io.text import Text
 
 _HOLE = "\0"  # Stands in for a quoted cell. No text has it.
+_INSIDE = '(?:[^"]|"")*'
 
 
 def find_delimiter(text: Text, otherwise: str) -> str:
@@ -35,27 +36,42 @@ def split(text: Text, delimiter: str, quoted: bool) -> Grid:
         return _cut(text, text.content, delimiter)
     # Tab-separated files are often written with no quoting. If every line has all of its cells,
     # two stray quotes must not make one cell of what lies between them.
-    whole_lines = delimiter == "\t" and _is_rectangular(text.content)
-    inner = r'[^"\t\n]*+' if whole_lines else r'[^"]*+'
-    edge, pad = rf"[{re.escape(delimiter)}\n]", "" if delimiter == " " else " *+"
-    cell = rf'({edge}){pad}"({inner}(?:""{inner})*+)"{pad}(?={edge}|\Z)'
-    parts = re.split(cell, "\n" + text.content)
-    inside = pa.array(parts[2::3], pa.large_string())
-    parts[2::3] = [_HOLE] * len(inside)
-    rest = "".join(parts)[1:]
-    grid = _cut(text, rest, delimiter)
+    if delimiter == "\t" and _is_rectangular(text.content):
+        grid = _cut(text, text.content, delimiter)
+    else:
+        grid = _cut_around_quotes(text, delimiter)
 
+    cells = pc.dictionary_encode(grid.cells)
+    # `"Red" Adair` is a label, but `"Adair, Red` has lost a quote.
+    unclosed = pc.match_substring_regex(cells.dictionary, f'^ *"{_INSIDE}$')
+    if delimiter != "\t" and unclosed.true_count:
+        first = pc.index(unclosed.take(cells.indices), True).as_py()
+        row = np.searchsorted(grid.length.cumsum(), first, side="right")
+        raise text.error(int(grid.line[row]), "a quoted cell is malformed")
+    whole = f'^ *"({_INSIDE})" *$'
+    inside = pc.replace_substring(
+        pc.replace_substring_regex(cells.dictionary, whole, r"\1"), '""', '"'
+    )
+    labels = pc.if_else(pc.match_substring_regex(cells.dictionary, whole), inside, cells.dictionary)
+    return grid._replace(cells=pa.DictionaryArray.from_arrays(cells.indices, labels))
+
+
+def _cut_around_quotes(text: Text, delimiter: str) -> Grid:
+    """Keeps in one piece each quoted cell that holds a delimiter or a line break."""
+    edge, pad = re.escape(delimiter) + r"\n", "" if delimiter == " " else " *+"
+    start, rest = rf'[^"{edge}]*+(?:""[^"{edge}]*+)*+', '[^"]*+(?:""[^"]*+)*+'
+    cell = rf'([{edge}]){pad}("{start}[{edge}]{rest}"){pad}(?![^{edge}])'
+    parts = re.split(cell, "\n" + text.content)
+    held = pa.array(parts[2::3], pa.large_string())
+    parts[2::3] = [_HOLE] * len(held)
+    grid = _cut(text, "".join(parts)[1:], delimiter)
+    if not len(held):
+        return grid
     holes = pc.equal(grid.cells, _HOLE)
-    cells = pc.replace_with_mask(grid.cells, holes, pc.replace_substring(inside, '""', '"'))
-    start = pointers(grid.length)[:-1]
-    line = grid.line + pointers(pc.count_substring(cells, "\n").to_numpy())[start]
-    if delimiter != "\t" and '"' in rest:
-        # `"Red" Adair` is a label, but `"Adair, Red` has lost a quote.
-        unclosed = pc.match_substring_regex(grid.cells, r'^ *"([^"]|"")*$')
-        if (first := pc.index(unclosed, True).as_py()) >= 0:
-            row = np.searchsorted(start, first, side="right") - 1
-            raise text.error(int(line[row]), "a quoted cell is malformed")
-    return Grid(text, line, grid.length, cells)
+    breaks = pointers(pc.count_substring(held, "\n").to_numpy())
+    above = np.searchsorted(np.flatnonzero(holes), pointers(grid.length)[:-1])
+    cells = pc.replace_with_mask(grid.cells, holes, held)
+    return Grid(text, grid.line + breaks[above], grid.length, cells)
 
 
 def _cut(text: Text, content: str, delimiter: str) -> Grid:

@@ -19,8 +19,9 @@ def find_header(rows: Rows, line: int | None = None) -> int:
         return int(np.searchsorted(rows.line, line))
     filled = rows.count(rows.code != EMPTY)
     typical, top = np.median(filled), filled[:_TITLE]
+    lacks_first = rows.code[rows.start[:_TITLE]] == EMPTY  # As above row numbers.
     fits = (top > 1) & (2 * top > typical)
-    fits[:-1] &= (np.diff(rows.index[:_TITLE]) == 1) | (top[:-1] + 1 >= top[1:])
+    fits[:-1] &= (np.diff(rows.index[:_TITLE]) == 1) | (top[:-1] + lacks_first[:-1] >= top[1:])
     return int(fits.argmax())
 
 

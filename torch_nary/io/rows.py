@@ -49,7 +49,8 @@ class Grid(NamedTuple):
         return cls(origin, np.array(line), np.array([len(row) for row in rows]), cells)
 
     def to_lists(self) -> list[list[str]]:
-        return pa.LargeListArray.from_arrays(pointers(self.length), self.cells).to_pylist()
+        cells = self.cells.cast(pa.large_string())
+        return pa.LargeListArray.from_arrays(pointers(self.length), cells).to_pylist()
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from torch_nary.data.limits import MAX_ARITY
 from torch_nary.data.ragged import pointers
 from torch_nary.data.schema import Schema
 from torch_nary.errors import InputError, unknown
-from torch_nary.io.cells import lookalikes, read_column, with_bins, without_missing
+from torch_nary.io.cells import by_row, lookalikes, read_column, with_bins, without_missing
 from torch_nary.io.options import Options
 from torch_nary.io.table import Table
 from torch_nary.io.types import assign_types
@@ -67,7 +67,7 @@ def _as_facts(tables: Sequence[Table], schema: Schema, types: Mapping[str, str])
         values.setdefault(column.name, set()).update(column.labels)
         notes += column.notes
     notes += [f"Skipped the empty column {name!r}." for name, held in values.items() if not held]
-    notes += [note for name, held in values.items() if (note := lookalikes(name, held))]
+    notes += [note for name, held in values.items() if (note := lookalikes(name, [*held]))]
     apart = {name: name for name in schema.bins if name in values}  # Bins overlap by chance.
     type_of, joined = assign_types(values, {**apart, **types})
 
@@ -83,13 +83,12 @@ def _as_facts(tables: Sequence[Table], schema: Schema, types: Mapping[str, str])
             kind = kinds.setdefault(type_of[name], len(kinds))
             role = roles.setdefault(Role(name, relation, kind), len(roles))
             ids = [entities.setdefault((kind, label), len(entities)) for label in labels]
-            slots.append((row, np.full(len(row), role), np.array(ids)[value]))
+            slots.append((role, row, np.array(ids)[value]))
         blank += len(table.code)
         if slots:
-            row, slot_role, entity = map(np.concatenate, zip(*slots, strict=True))
-            order, arity = row.argsort(kind="stable"), np.bincount(row)
+            arity, slot_role, entity = by_row(slots, len(table.code))
             arity = arity[arity > 0]
-            parts.append((np.full(len(arity), relation), arity, slot_role[order], entity[order]))
+            parts.append((np.full(len(arity), relation), arity, slot_role, entity))
     if not parts:
         raise InputError("The chosen columns hold no values.")
 

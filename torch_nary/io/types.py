@@ -1,10 +1,13 @@
 """Which columns of a table hold the same kind of entity."""
 
+import re
 from collections.abc import Mapping
 from itertools import combinations
 
 from torch_nary.data import clean
 from torch_nary.errors import unknown
+
+_LETTER = re.compile(r"[^\W\d_]")
 
 
 def assign_types(
@@ -41,4 +44,4 @@ def assign_types(
 
 
 def _holds_text(labels: set[str]) -> bool:
-    return 2 * sum(any(map(str.isalpha, label)) for label in labels) > len(labels)
+    return 2 * sum(map(bool, map(_LETTER.search, labels))) > len(labels)

@@ -10,7 +10,7 @@ from torch_nary.data.align import matching_table
 from torch_nary.data.ragged import expand, pointers
 from torch_nary.data.roles import count_missing
 from torch_nary.errors import InputError, quoted, unknown
-from torch_nary.io.cells import read_column, without_missing
+from torch_nary.io.cells import by_row, read_column, without_missing
 from torch_nary.io.rows import EMPTY
 from torch_nary.io.table import Table
 
@@ -74,9 +74,7 @@ def _blanks(
     slots = [
         _given(table, name, words, r, notes) for name, r in zip(table.columns, roles, strict=True)
     ]
-    row, role, entity = map(np.concatenate, zip(*slots, strict=True))
-    order, arity = row.argsort(kind="stable"), np.bincount(row, minlength=len(table.code))
-    role, entity = role[order], entity[order]
+    arity, role, entity = by_row(slots, len(table.code))
 
     def facts(arity: np.ndarray, role: np.ndarray, entity: np.ndarray) -> KnowledgeBase:
         return KnowledgeBase(words, np.full(len(arity), relation), pointers(arity), role, entity)
@@ -104,8 +102,8 @@ def _blanks(
 
 def _given(
     table: Table, name: str, words: Vocabulary, role: int, notes: list[str]
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The row, role and entity of each of a column's values that the model knows."""
+) -> tuple[int, np.ndarray, np.ndarray]:
+    """The role, and the row and entity of each of a column's values that the model knows."""
     _, row, value, labels, _ = read_column(table, name, words.schema)
     kind = words.roles[role].type
     ids = [words.entity_ids.get((kind, words.spelling(kind, label)), -1) for label in labels]
@@ -115,4 +113,4 @@ def _given(
             f"Values under {name!r} that the model does not know, and does without: "
             f"{new.sum():,}, such as {quoted(labels[value[new.argmax()]])}."
         )
-    return row[~new], np.full(np.count_nonzero(~new), role), entity[~new]
+    return role, row[~new], entity[~new]
