@@ -16,7 +16,7 @@ ORDERS = pd.DataFrame(
         "what": RNG.choice(list("abcdefgh"), 200),
         "stars": RNG.choice([3.5, 4.5], 200),
         "weight": RNG.random(200).round(4),
-        "remark": [f"Left it at the door at {i % 150} past" for i in range(200)],
+        "remark": [f"Left it at the door at {i % 170} past" for i in range(200)],
     }
 )
 USEFUL = ORDERS[["who", "what", "stars"]]

@@ -8,7 +8,12 @@ import torch_nary as tn
 from torch_nary.data import share_vocabulary
 from torch_nary.data.limits import MAX_LABEL
 
-LOG = "id,event,who,what,age\n1,bought,Ana,tea,17\n2,sold,Bo,tea,18\n3,bought,Ana,tea,NA\n4,met,Bo,,70\n"
+LOG = """id,event,who,what,age
+1,bought,Ana,tea,17
+2,sold,Bo,tea,18
+3,bought,Ana,tea,NA
+4,met,Bo,,70
+"""
 
 
 @pytest.fixture
@@ -51,14 +56,14 @@ def test_counted_bins_are_equally_full_and_in_order(numbers, count):
 
 
 def test_options_settle_what_is_ambiguous(write):
-    path = write("a.csv", "Выгрузка:2020\nкто:что\nАня:чай\n".encode("cp1251"))
+    path = write("a.csv", "Export:2020\nwho:what\nЮля:чай\n".encode("cp1251"))
     kb = tn.read(path, delimiter=":", encoding="cp1251", header_row=2)
-    assert kb.labels(0) == ("a", [("кто", "Аня"), ("что", "чай")])
+    assert kb.labels(0) == ("a", [("who", "Юля"), ("what", "чай")])
 
 
 def test_a_split_folder_takes_its_bins_from_train(write):
     for split, ages in (("train", (1, 2, 3, 4)), ("valid", (9,)), ("test", (0,))):
-        path = write(f"x/{split}.csv", "age,k\n" + "".join(f"{age},k\n" for age in ages))
+        path = write(f"x/{split}.csv", "age,kind\n" + "".join(f"{age},k\n" for age in ages))
     _, valid, test = tn.datasets.load(path.parent, bins={"age": 2})
     assert [kb.labels(0)[1][0][1] for kb in (valid, test)] == ["3 and up", "below 3"]
 

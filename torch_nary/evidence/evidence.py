@@ -8,11 +8,9 @@ from torch import Tensor
 
 from torch_nary.data import KnowledgeBase
 from torch_nary.evidence.index import FactIndex
-from torch_nary.evidence.patterns import Patterns, count_patterns, sample_slots
+from torch_nary.evidence.patterns import Patterns
 from torch_nary.evidence.reranker import Reranker
 from torch_nary.evidence.shortlist import shortlist
-
-_COUNTED = 100_000  # Queries.
 
 
 @dataclass(frozen=True)
@@ -28,13 +26,6 @@ class Evidence:
     patterns: Patterns
     reranker: Reranker
     scale: float
-
-    @classmethod
-    def counted(cls, index: FactIndex) -> "Evidence":
-        """Evidence with no training: the patterns of these facts, taken at their precision."""
-        slots = sample_slots(index.kb, _COUNTED, np.random.default_rng(0))
-        with torch.random.fork_rng([]):
-            return cls(count_patterns(index, [(index.kb, slots)]), Reranker(), 1.0)
 
     @torch.no_grad()
     def rescore(

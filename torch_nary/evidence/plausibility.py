@@ -13,6 +13,13 @@ import torch
 from torch_nary.evidence.batches import batches_by_role
 from torch_nary.evidence.evidence import Evidence
 from torch_nary.evidence.index import FactIndex
+from torch_nary.evidence.patterns import Patterns, count_patterns, sample_slots
+from torch_nary.evidence.reranker import Reranker
+from torch_nary.evidence.shortlist import Shortlists, shortlist
+from torch_nary.train import Settings
+
+_COUNTED, _EXAMPLES = 100_000, 8_000  # Queries, for the patterns and for the reranker.
+_FITTING = Settings(epochs=4, lr=0.01, weight_decay=0.3)
 
 
 class Verdicts(NamedTuple):
@@ -23,8 +30,30 @@ class Verdicts(NamedTuple):
     rivals: np.ndarray
 
 
+def fit_judge(index: FactIndex, patterns: Patterns | None) -> Evidence:
+    """A reranker of counts, fitted on a sample of the indexed facts with each left out in turn."""
+    kb, rng = index.kb, np.random.default_rng(0)
+    patterns = patterns or count_patterns(index, [(kb, sample_slots(kb, _COUNTED, rng))])
+    examples, places = [], []
+    for _, batch, counts in _counts(index, rng.permutation(len(kb.role))[:_EXAMPLES]):
+        lists, _ = shortlist(index, patterns, kb, batch, counts, 1.0, own=True)
+        answer = torch.from_numpy(kb.vocabulary.column[kb.entity[batch]])
+        found, place = (lists.column == answer[:, None]).max(1)
+        examples.append(lists._replace(features=lists.features.half()))
+        places.append(place.where(found, lists.column.size(1)))
+    with torch.random.fork_rng([]), torch.enable_grad():
+        torch.manual_seed(0)
+        reranker = Reranker()
+        lists = Shortlists(*map(torch.cat, zip(*examples, strict=True)))
+        reranker.fit(lists, torch.cat(places), _FITTING)
+    return Evidence(patterns, reranker, 1.0)
+
+
 def judge(index: FactIndex, evidence: Evidence, slots: np.ndarray) -> Verdicts:
-    """Opens these slots of the indexed facts, each with its own fact left out."""
+    """Opens these slots of the indexed facts, each with its own fact left out.
+
+    ``evidence`` is from :func:`fit_judge`.
+    """
     kb, words = index.kb, index.kb.vocabulary
     own, rivals = np.empty((2, len(kb.role)))
     rival = np.empty(len(kb.role), np.int64)
@@ -35,7 +64,7 @@ def judge(index: FactIndex, evidence: Evidence, slots: np.ndarray) -> Verdicts:
         np.bincount(kb.role, minlength=kb.num_roles) + 2
     )
     for role, batch, counts in _counts(index, slots):
-        chance = evidence.rescore(index, kb, batch, counts.div_(evidence.scale), True).numpy()
+        chance = evidence.rescore(index, kb, batch, counts, own=True).numpy()
         query, known = index.known.others(kb, batch)
         answers = np.bincount(query, minlength=len(batch))
         new = np.where(answers > 0, several[role], 1)

@@ -40,7 +40,8 @@ def read_workbook(path: Path, options: Options) -> list[Table]:
                 notes.append(f"Skipped the hidden sheet {name!r} of {path}.")
                 continue
             try:
-                tables.append(_read_sheet(path, book.get_sheet_by_name(sheets[name].name), options))
+                sheet = book.get_sheet_by_name(sheets[name].name, load_merged_cells=True)
+                tables.append(_read_sheet(path, sheet, options))
             except NoTableError:
                 if options.sheets or len(sheets) == 1:
                     raise

@@ -7,7 +7,7 @@ import pandas as pd
 
 from torch_nary.data import KnowledgeBase, align
 from torch_nary.data.ragged import pointers
-from torch_nary.evidence import Evidence, in_words
+from torch_nary.evidence import in_words
 from torch_nary.evidence.plausibility import judge
 from torch_nary.evidence.reasons import best_reasons
 from torch_nary.predictor.basis import Basis
@@ -19,13 +19,13 @@ def audit(basis: Basis, facts: KnowledgeBase | None, k: int | None) -> pd.DataFr
     A slot's ``plausibility`` is its entity's probability over that of the best other entity. A fact
     is as plausible as its worst slot.
     """
+    evidence = basis.judge
     if facts is not None:
         facts = align(facts, basis.more.vocabulary)
         basis = replace(basis, more=basis.more.joined(facts))
     index = basis.index
     kb, words = index.kb, index.kb.vocabulary
     chosen = np.arange(len(kb)) if facts is None else np.flatnonzero(kb.among(facts))
-    evidence = basis.evidence or Evidence.counted(index)
     verdicts = judge(index, evidence, slots := kb.slots_of(chosen))
 
     odds = verdicts.own / np.maximum(verdicts.rivals, 1e-12)

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch_nary.data import KnowledgeBase
 from torch_nary.evaluate import Scorer
 from torch_nary.evidence import Evidence, FactIndex, Patterns
+from torch_nary.evidence.plausibility import fit_judge
 from torch_nary.nn import Model
 from torch_nary.predictor.vectors import with_newcomers
 
@@ -54,6 +55,11 @@ class Basis:
     def scorer(self) -> Scorer:
         rescore = partial(self.evidence.rescore, self.index) if self.evidence else None
         return Scorer(self.model.head, self.vectors, self.more.vocabulary, rescore)
+
+    @cached_property
+    def judge(self) -> Evidence:
+        """The evidence that an audit uses."""
+        return fit_judge(self.index, self.evidence.patterns if self.evidence else None)
 
     @property
     def scale(self) -> float:
