@@ -1,7 +1,9 @@
-"""Learn from a table, measure on held-out rows, and ask for a missing value.
+"""Learn from a table, measure on held-out rows, ask for a missing value, and fill a table.
 
 python examples/complete_table.py
 """
+
+import pandas as pd
 
 import torch_nary as tn
 
@@ -15,3 +17,6 @@ print(f"MRR {metrics['mrr']:.3f} on {metrics['queries']} held-out queries")
 answers = predictor.predict("cast", role="actor", given={"film": "Harbour Lights"}, k=5)
 print(answers.drop(columns="evidence"))
 print(f"{answers.entity[0]} is {answers.evidence[0][0]}")
+
+table = pd.DataFrame({"film": ["Harbour Lights", "Salt Lights"], "director": None})
+print(predictor.complete(table).drop(columns="director evidence"))

@@ -49,7 +49,8 @@ def find_blanks(
         notes.append(f"Copied, and not used: {', '.join(map(quoted, unused))}.")
     for part in table.by_relation(column):
         known = [name for name in part.columns if name in names]
-        name = matching_table(words, part.relation, known or part.columns, beside)
+        if (name := part.relation) not in words.relations:
+            name = matching_table(words, name, known or part.columns, beside)
         if name not in words.relations:
             notes.append(f"{unknown('relation', name, words.relations)} Its rows stay as they are.")
             continue
@@ -59,8 +60,8 @@ def find_blanks(
             role = np.array([roles[name] for name in part.columns])
             found.append(_blanks(part, words, relation, role, needed, notes))
     if not found:
-        raise InputError(" ".join([f"{table.origin.name} has no row of a known relation.", *notes]))
-    return found, notes
+        raise InputError(" ".join([f"{table.origin.name} matches no known relation.", *notes]))
+    return [blanks for blanks in found if len(blanks.queries)], notes
 
 
 def _blanks(

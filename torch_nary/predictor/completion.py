@@ -25,6 +25,7 @@ from torch_nary.predictor.blanks import find_blanks
 from torch_nary.predictor.filling import fill
 
 _FILE_OPTIONS = ("delimiter", "encoding", "sheets", "header_row", "relation")
+_UNSUPPORTED = "the neural model alone"
 
 
 class Cell(NamedTuple):
@@ -94,12 +95,12 @@ def complete(
             found, said = [], [f"Left the sheet {table.relation!r} as it is. {problem}"]
         cells: dict[int, list[Cell]] = {}
         unsure = 0
-        for blanks in (blanks for blanks in found if len(blanks.queries)):
+        for blanks in found:
             check_limits(blanks.rows)
             entity, chance, why = fill(basis, blanks.queries, blanks.rows)
             unsure += int(np.sum(chance < min_probability))
             for i in np.flatnonzero(chance >= min_probability):
-                evidence = why[i][0].in_one_line() if why[i] else ""
+                evidence = why[i][0].in_one_line() if why[i] else _UNSUPPORTED
                 cell = Cell(blanks.row[i], words.entities[entity[i]], chance[i], evidence)
                 cells.setdefault(blanks.place[i], []).append(cell)
         notes += [*table.notes, *said]

@@ -1,0 +1,44 @@
+"""The tutorial's commands, run as they are written, do what it says."""
+
+import re
+import runpy
+import shlex
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+import torch_nary as tn
+from torch_nary.cli import main
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_a_messy_spreadsheet_is_completed(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    blocks = re.findall(
+        r"```sh\n(.*?)```", (ROOT / "docs/tutorial.md").read_text("utf-8"), re.DOTALL
+    )
+    for words in map(shlex.split, "".join(blocks).splitlines()):
+        monkeypatch.setattr(sys, "argv", words)
+        if words[0] == "python":
+            runpy.run_path(ROOT / words[1])
+            continue
+        with pytest.raises(SystemExit, match=r"^0$"):
+            main()
+    said = capsys.readouterr()
+    assert "Merged 3 duplicate facts" in said.err and "above that of counting alone" in said.out
+    assert tn.load("runs/castings").train.vocabulary.schema.left_out == ["booking", "fee"]
+
+    before, after = (pd.read_excel(f"{name}.xlsx", header=2) for name in ("castings", "completed"))
+    assert_frame_equal(after[before.columns].mask(before.isna()), before)
+    truth = pd.read_csv(tn.datasets.EXAMPLE)
+    for column, least in (("character", 0.6), ("director", 0.95), ("studio", 0.95)):
+        filled = before[column].isna()[: len(truth)]
+        assert (after[column][: len(truth)] == truth[column])[filled].mean() >= least
+
+    doubts = pd.read_csv("doubts.csv")
+    assert ("Old Mill", "Lantern Works") in zip(doubts.entity, doubts.likelier, strict=True)
+    assert "Entity map" in Path("report.html").read_text("utf-8")
