@@ -32,7 +32,10 @@ def test_a_messy_spreadsheet_is_completed(tmp_path, monkeypatch, capsys):
     assert "Merged 3 duplicate facts" in said.err and "above that of counting alone" in said.out
     assert tn.load("runs/castings").train.vocabulary.schema.left_out == ["booking", "fee"]
 
-    before, after = (pd.read_excel(f"{name}.xlsx", header=2) for name in ("castings", "completed"))
+    before, after = (
+        pd.read_excel(f"{name}.xlsx", header=2, engine="openpyxl")
+        for name in ("castings", "completed")
+    )
     assert_frame_equal(after[before.columns].mask(before.isna()), before)
     truth = pd.read_csv(tn.datasets.EXAMPLE)
     for column, least in (("character", 0.6), ("director", 0.95), ("studio", 0.95)):

@@ -10,6 +10,7 @@ from torch_nary.evidence.batches import batches_by_role
 from torch_nary.ops import rank
 
 _WEIGHT = 1000.0 ** np.arange(51)  # Of a fact, by how many visible slots it has.
+_VISIT = 100  # The steps that a fact takes, where a candidate takes one: it is rarely in the cache.
 
 
 class Counts:
@@ -30,7 +31,7 @@ class Counts:
         visited = np.bincount(kb.fact, sharing)[kb.fact] - sharing
         width = np.array([len(c) for c in words.candidates])[words.role_type[kb.role]]
         slots = np.random.default_rng(0).permutation(len(kb.role))
-        count = np.searchsorted((10 * visited + width)[slots].cumsum(), steps) + 1
+        count = np.searchsorted((_VISIT * visited + width)[slots].cumsum(), steps) + 1
         return np.sort(slots[:count])
 
     def ranks(self, kb: KnowledgeBase, slots: np.ndarray, known: KnownAnswers | None) -> np.ndarray:
