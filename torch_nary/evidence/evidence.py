@@ -29,10 +29,18 @@ class Evidence:
 
     @torch.no_grad()
     def rescore(
-        self, index: FactIndex, kb: KnowledgeBase, slots: np.ndarray, scores: Tensor
+        self,
+        index: FactIndex,
+        kb: KnowledgeBase,
+        slots: np.ndarray,
+        scores: Tensor,
+        own: bool = False,
     ) -> Tensor:
-        """Turns a head's scores into log-probabilities. An answer that ``index`` has gets 0."""
-        lists, others = shortlist(index, self.patterns, kb, slots, scores, self.scale)
+        """Turns a head's scores into log-probabilities. An answer that ``index`` has gets 0.
+
+        With ``own``, ``kb`` is the indexed facts, and no fact is evidence for itself.
+        """
+        lists, others = shortlist(index, self.patterns, kb, slots, scores, self.scale, own)
         chances = self.reranker(lists)
         scores = others.log_().add_(chances[:, -1:] - lists.prior[:, -1:]).clamp_(max=0)
         row, place = (lists.column >= 0).nonzero(as_tuple=True)

@@ -1,8 +1,9 @@
 """A trained model with its facts and labels."""
 
 import os
-from collections.abc import Iterable
-from functools import cached_property, partial, reduce
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property, reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,25 +11,25 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torch_nary.data import (
-    KnowledgeBase,
-    KnownAnswers,
-    align,
-    check_facts,
-    share_vocabulary,
-)
+from torch_nary.data import KnowledgeBase, KnownAnswers, align, check_facts
 from torch_nary.errors import InputError
-from torch_nary.evaluate import Metrics, Scorer, fit_scale, rank_slots
-from torch_nary.evidence import Evidence, FactIndex
+from torch_nary.evaluate import Metrics, Scorer, fit_scale
+from torch_nary.evaluate.calibration import first_answers, reliability
+from torch_nary.evidence import Evidence
+from torch_nary.io import read
 from torch_nary.nn import Encoder, Head, Loss, Model
 from torch_nary.predictor import storage
 from torch_nary.predictor.answers import best_answers
+from torch_nary.predictor.basis import Basis
 from torch_nary.predictor.device import resolve_device
-from torch_nary.predictor.question import Given, as_fact, check_answerable
-from torch_nary.predictor.vectors import with_newcomers
+from torch_nary.predictor.evaluation import evaluate
+from torch_nary.predictor.question import Answerable, Given, as_fact
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from torch_nary.io.sources import Source
+    from torch_nary.predictor.completion import Completion
 
 
 class Predictor:
@@ -39,7 +40,8 @@ class Predictor:
         train: The facts that it learnt from, which are also its encoder's graph.
         valid: The facts that chose its weights. May be empty.
         test: The facts kept for :meth:`evaluate`. May be empty.
-        record: The model's name, seed, settings and figures per epoch.
+        record: The model's name, seed, settings and figures per epoch, and under ``absorb``
+            whether predictions draw on the valid and test facts.
         evidence: What was learnt about patterns of facts, if anything.
         added: The facts from :meth:`add_facts`. Its vocabulary has all labels that are known.
     """
@@ -67,6 +69,8 @@ class Predictor:
     ) -> Metrics:
         """Opens every slot of every fact, and ranks its entity among the role's candidates.
 
+        Neither these facts nor the valid and test facts serve as evidence.
+
         Args:
             facts: The facts to rank. By default the predictor's test facts.
             filtered: Whether other true answers, in these facts or the predictor's, are left out.
@@ -75,20 +79,15 @@ class Predictor:
         check_facts(facts=facts)
         if not len(facts := self.test if facts is None else facts):
             raise InputError("There are no facts to evaluate: give some, or give test= to fit.")
-        added, facts, *also_true = share_vocabulary(self.added, facts, *also_true)
-        if not (scorable := facts.expressible_in(self.train.vocabulary)).any():
-            raise InputError("The model knows the relation and roles of none of these facts.")
+        return evaluate(self._strict, facts, [self._all_facts, *also_true], filtered)
 
-        hidden, shown = self.train.among(facts), ~added.among(facts)
-        if hidden.any() or not shown.all() or added.vocabulary != self.added.vocabulary:
-            scorer, _ = self._prepare(hidden, added.select(shown))
-        else:
-            scorer, _ = self._prepared
-        known = KnownAnswers(self._all_facts, facts, *also_true) if filtered else None
-        ranks = rank_slots(scorer, facts, known, scorable)
-        among = "the role's type" if len(facts.vocabulary.types) > 1 else "all entities"
-        protocol = f"{'filtered' if filtered else 'raw'}, every slot, against {among}"
-        return Metrics(ranks, facts, self.train, f"{protocol}, ties at their mean rank")
+    def calibration(self) -> np.ndarray:
+        """``[bins, 2]``: the probability of first answers on test, and how many are right."""
+        if not len(self.test):
+            raise InputError("There are no test facts to measure on: give test= to fit.")
+        basis, known = self._strict, KnownAnswers(self._all_facts)
+        test = replace(self.test, vocabulary=self.added.vocabulary)
+        return reliability(*first_answers(basis.scorer, basis.scale, test, known))
 
     def predict(
         self, relation: str, role: str, given: Given = (), k: int = 10, include_known: bool = False
@@ -102,16 +101,79 @@ class Predictor:
             k: The most answers to give.
             include_known: Whether to offer answers that a known fact with these slots has.
         """
-        if k < 1:
-            raise InputError(f"k must be 1 or more, not {k}.")
+        _check_count(k)
         fact = as_fact(self.added.vocabulary, relation, role, given)
-        check_answerable(fact, self.train, self.model.head)
-        scorer, index = self._prepared
-        scores = next(scorer(fact, np.array([0]))).scores[0]
+        self._answerable.check(fact)
+        basis = self._basis
+        scores = next(basis.scorer(fact, np.array([0]))).scores[0]
         known = None if include_known else self._all_facts
-        if self.evidence and index:
-            return best_answers(fact, scores, k, known, 1.0, (index, self.evidence.patterns))
-        return best_answers(fact, scores, k, known, self.scale, None)
+        return best_answers(fact, scores, k, known, basis.scale, basis.reasoning)
+
+    def complete(
+        self, table: "Source", *, min_probability: float = 0.0, **options: Any
+    ) -> "pd.DataFrame":
+        """A copy of a table with its empty cells filled, and columns of probability and evidence.
+
+        Args:
+            table: A DataFrame or a file. Columns that the model lacks are copied.
+            min_probability: A cell whose best answer is less likely stays empty.
+            **options: ``relation``, ``sheets``, ``header_row``, ``delimiter`` or ``encoding``.
+        """
+        from torch_nary.predictor.completion import complete
+
+        needed = self._answerable.needed
+        return complete(table, self._basis, needed, min_probability, options).to_frame()
+
+    def complete_file(
+        self,
+        table: str | os.PathLike[str],
+        out: str | os.PathLike[str],
+        *,
+        min_probability: float = 0.0,
+        **options: Any,
+    ) -> "Completion":
+        """As :meth:`complete`, from file to file: with titles, styles and all sheets."""
+        from torch_nary.predictor.completion import check_target, complete
+
+        check_target(table, out := Path(out).expanduser())
+        needed = self._answerable.needed
+        return complete(table, self._basis, needed, min_probability, options, out)
+
+    def audit(self, k: int | None = 20, facts: KnowledgeBase | None = None) -> "pd.DataFrame":
+        """The least plausible facts, each with its most doubtful slot and a likelier entity.
+
+        Args:
+            k: The most facts to list, or ``None`` for all.
+            facts: The facts to judge. By default, all that predictions draw on.
+        """
+        from torch_nary.predictor.audit import audit
+
+        _check_count(k)
+        check_facts(facts=facts)
+        return audit(self._basis, facts, k)
+
+    def similar(self, label: str, k: int = 10, type: str | None = None) -> "pd.DataFrame":
+        """The entities of the same type with the nearest vectors, and their cosine ``similarity``.
+
+        Args:
+            label: The entity.
+            k: The most entities to list.
+            type: Its type or column, if several have the label.
+        """
+        from torch_nary.predictor.neighbours import nearest
+
+        _check_count(k)
+        return nearest(self._basis.vectors, self.added.vocabulary, label, k, type)
+
+    def vectors(self) -> "pd.DataFrame":
+        """A row per entity: ``entity``, ``type``, and its vector as ``x0``, ``x1``, ..."""
+        from torch_nary.predictor.neighbours import labelled
+
+        return labelled(self._basis.vectors, self.added.vocabulary)
+
+    def read(self, source: "Source | Sequence[Source]", **options: Any) -> KnowledgeBase:
+        """As :func:`torch_nary.read`, with the layout, bins and separators of the model's facts."""
+        return read(source, like=self.train, **options)
 
     def add_facts(self, facts: KnowledgeBase) -> None:
         """Makes more facts known, as evidence and as answers, with no training.
@@ -121,8 +183,13 @@ class Predictor:
         check_facts(facts=facts)
         facts = align(facts, self.added.vocabulary)
         self.added = self.added.joined(facts.select(~facts.among(self.train))).unique()
-        for name in ("_prepared", "_all_facts"):
+        for name in ("_all_facts", "_strict", "_basis"):
             vars(self).pop(name, None)
+
+    def without_held_out(self) -> "Predictor":
+        """The same model with no valid or test facts: it predicts what :meth:`evaluate` ranks."""
+        none, record = self.train.select(slice(0)), {**self.record, "scale": self.scale}
+        return Predictor(self.model, self.train, none, none, record, self.evidence, self.added)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes the model, its labels and its facts. It replaces nothing but a saved model."""
@@ -154,22 +221,26 @@ class Predictor:
         return reduce(KnowledgeBase.joined, (self.train, self.valid, self.test, self.added))
 
     @cached_property
-    def _prepared(self) -> tuple[Scorer, FactIndex | None]:
-        return self._prepare(np.zeros(len(self.train), bool), self.added)
+    def _answerable(self) -> Answerable:
+        return Answerable(self.train, self.model.head)
 
-    @torch.no_grad()
-    def _prepare(self, hidden: np.ndarray, added: KnowledgeBase) -> tuple[Scorer, FactIndex | None]:
-        """Scores from the training facts that are not ``hidden``, and from ``added``."""
-        head, x = self.model.head, self.entity_vectors
-        if hidden.any():
-            x = self.model.vectors(
-                self.train.to_hetero_data(), torch.tensor(hidden).nonzero()[:, 0]
-            )
-        x = with_newcomers(x, head, self.scale if len(added) else 1, self.train, added)
-        if self.evidence is None:
-            return Scorer(head, x, added.vocabulary), None
-        index = FactIndex(self.train.select(~hidden).joined(added), self.train)
-        return Scorer(head, x, added.vocabulary, partial(self.evidence.rescore, index)), index
+    @cached_property
+    def _strict(self) -> Basis:
+        """For ranking: no valid or test fact."""
+        return Basis(self.model, self.evidence, self.train, self.added, self.scale)
+
+    @cached_property
+    def _basis(self) -> Basis:
+        """For predicting."""
+        if not self.record.get("absorb") or not (len(self.valid) or len(self.test)):
+            return self._strict
+        more = reduce(KnowledgeBase.joined, (self.valid, self.test, self.added))
+        return replace(self._strict, more=more)
+
+
+def _check_count(k: int | None) -> None:
+    if k is not None and k < 1:
+        raise InputError(f"k must be 1 or more, not {k}.")
 
 
 def load(

@@ -1,0 +1,92 @@
+"""How well the other facts bear out each slot of a fact.
+
+A neural model has learnt its training facts, the wrong ones too, and cannot forget one. Counts can,
+so here the evidence reranks how often each entity fills the role, and no vector is used.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from torch_nary.evidence.batches import batches_by_role
+from torch_nary.evidence.evidence import Evidence
+from torch_nary.evidence.index import FactIndex
+from torch_nary.evidence.patterns import Patterns, count_patterns, sample_slots
+from torch_nary.evidence.reranker import Reranker
+from torch_nary.evidence.shortlist import Shortlists, shortlist
+from torch_nary.train import Settings
+
+_COUNTED, _EXAMPLES = 100_000, 8_000  # Queries, for the patterns and for the reranker.
+_FITTING = Settings(epochs=4, lr=0.01, weight_decay=0.3)
+
+
+class Verdicts(NamedTuple):
+    """Per slot: the probability of its entity, and the best other entity with its probability."""
+
+    own: np.ndarray
+    rival: np.ndarray
+    rivals: np.ndarray
+
+
+def fit_judge(index: FactIndex, patterns: Patterns | None) -> Evidence:
+    """A reranker of counts, fitted on a sample of the indexed facts with each left out in turn."""
+    kb, rng = index.kb, np.random.default_rng(0)
+    patterns = patterns or count_patterns(index, [(kb, sample_slots(kb, _COUNTED, rng))])
+    examples, places = [], []
+    for _, batch, counts in _counts(index, rng.permutation(len(kb.role))[:_EXAMPLES]):
+        lists, _ = shortlist(index, patterns, kb, batch, counts, 1.0, own=True)
+        answer = torch.from_numpy(kb.vocabulary.column[kb.entity[batch]])
+        found, place = (lists.column == answer[:, None]).max(1)
+        examples.append(lists._replace(features=lists.features.half()))
+        places.append(place.where(found, lists.column.size(1)))
+    with torch.random.fork_rng([]), torch.enable_grad():
+        torch.manual_seed(0)
+        reranker = Reranker()
+        lists = Shortlists(*map(torch.cat, zip(*examples, strict=True)))
+        reranker.fit(lists, torch.cat(places), _FITTING)
+    return Evidence(patterns, reranker, 1.0)
+
+
+def judge(index: FactIndex, evidence: Evidence, slots: np.ndarray) -> Verdicts:
+    """Opens these slots of the indexed facts, each with its own fact left out.
+
+    ``evidence`` is from :func:`fit_judge`.
+    """
+    kb, words = index.kb, index.kb.vocabulary
+    own, rivals = np.empty((2, len(kb.role)))
+    rival = np.empty(len(kb.role), np.int64)
+    group = index.graph.slots["group"]
+    # Where a query seldom has two answers, that another fact gives one speaks against this one.
+    has_more = np.diff(index.graph.group_start)[group] > 1
+    several = (np.bincount(kb.role, has_more, kb.num_roles) + 1) / (
+        np.bincount(kb.role, minlength=kb.num_roles) + 2
+    )
+    for role, batch, counts in _counts(index, slots):
+        chance = evidence.rescore(index, kb, batch, counts, own=True).numpy()
+        query, known = index.known.others(kb, batch)
+        answers = np.bincount(query, minlength=len(batch))
+        new = np.where(answers > 0, several[role], 1)
+        row, column = np.arange(len(batch)), words.column[kb.entity[batch]]
+        own[batch] = np.exp(chance[row, column], dtype=float) * new
+        chance[query, words.column[known]] = np.log((1 / new - 1)[query] / answers[query])
+        chance[row, column] = -np.inf
+        best = chance.argmax(1)
+        rival[batch] = words.candidates[words.role_type[role]][best]
+        rivals[batch] = np.exp(chance[row, best]) * new
+    return Verdicts(own[slots], rival[slots], rivals[slots])
+
+
+def _counts(
+    index: FactIndex, slots: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray, torch.Tensor]]:
+    """A role, some of its slots, and the log of how often other facts have each candidate there."""
+    kb, words = index.kb, index.kb.vocabulary
+    for role, candidates, batches in batches_by_role(kb, slots):
+        count = index.count(role, candidates)
+        prior = np.log(index.expected(role, count), dtype=np.float32)
+        for batch in batches:
+            scores, column = np.tile(prior, (len(batch), 1)), words.column[kb.entity[batch]]
+            scores[np.arange(len(batch)), column] = np.log(index.expected(role, count[column] - 1))
+            yield role, batch, torch.from_numpy(scores)

@@ -1,0 +1,106 @@
+"""From a table's cells to labels: several values, whole numbers and bins."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import reduce
+from itertools import compress
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from torch_nary.data import clean
+from torch_nary.data.ragged import expand, pointers
+from torch_nary.data.schema import WHOLE, Schema, number_in
+from torch_nary.errors import InputError, quoted
+from torch_nary.io.rows import EMPTY
+from torch_nary.io.table import LIST, Table
+from torch_nary.io.untyped import number
+
+
+class Column(NamedTuple):
+    """A column's values: the ``row`` of each, and its index in ``labels``, which may repeat."""
+
+    name: str
+    row: np.ndarray
+    value: np.ndarray
+    labels: Sequence[str]
+    notes: tuple[str, ...] = ()
+
+
+def without_missing(table: Table, schema: Schema) -> Table:
+    """The table with the labels that stand for an empty cell made empty."""
+    if not schema.missing:
+        return table
+    absent = np.array([label in schema.missing for label in table.labels])
+    return replace(table, code=np.where(absent[table.code], EMPTY, table.code))
+
+
+def read_column(table: Table, name: str, schema: Schema) -> Column:
+    """The labels in one column."""
+    code = table.code[:, table.columns.index(name)]
+    row = np.flatnonzero(code)
+    value, labels = number(code[row], table.labels)
+    if name in schema.multi or any(LIST in label for label in labels):
+        mark = schema.multi.get(name, LIST)
+        split = (map(clean, label.replace(mark, LIST).split(LIST)) for label in labels)
+        lists = [[part for part in dict.fromkeys(parts) if part] for parts in split]
+        count = np.array([len(parts) for parts in lists], np.int64)
+        cell, value = expand(pointers(count)[value], count[value])
+        row, labels = row[cell], tuple(part for parts in lists for part in parts)
+
+    notes = []
+    if all(map(WHOLE.fullmatch, labels)):
+        whole = tuple(WHOLE.sub(r"\1", x) if "." in x or "," in x else x for x in labels)
+        if whole != labels:
+            notes.append(f"Read the column {name} as whole numbers, without their '.0'.")
+        labels = whole
+    return Column(name, row, value, schema.binned(name, labels), tuple(notes))
+
+
+def by_row(columns: Sequence[tuple[int, np.ndarray, np.ndarray]], rows: int) -> list[np.ndarray]:
+    """Each row's arity, and the slots' roles and entities, from columns of (role, row, entity)."""
+    counts = [np.bincount(row, minlength=rows) for _, row, _ in columns]
+    arity = reduce(np.add, counts)
+    start, slots = pointers(arity)[:-1], np.empty((2, arity.sum()), np.int64)
+    for (role, _, entity), count in zip(columns, counts, strict=True):
+        places = expand(start, count)[1] if count.max() > 1 else start[count > 0]
+        slots[0, places], slots[1, places] = role, entity
+        start += count
+    return [arity, *slots]
+
+
+def lookalikes(name: str, labels: list[str]) -> str | None:
+    """A note on a column's labels that may be one value typed in two ways."""
+    keys = pc.utf8_lower(pc.utf8_normalize(pa.array(labels, pa.large_string()), "NFKC"))
+    keys = pc.dictionary_encode(pc.replace_substring_regex(keys, r"\s+", " ")).indices.to_numpy()
+    if not (alike := np.bincount(keys)[keys] > 1).any():
+        return None
+    example = min(compress(labels, alike))
+    return (
+        f"Values under {name!r} that differ from another only in case or spacing, and stay apart: "
+        f"{alike.sum():,}, such as {quoted(example)}."
+    )
+
+
+def with_bins(
+    schema: Schema, wanted: Mapping[str, int | Sequence[float]], tables: Sequence[Table]
+) -> Schema:
+    """The schema with edges for these columns. A count makes bins that are about equally full."""
+    bins = dict(schema.bins)
+    for name, given in wanted.items():
+        if isinstance(given, int | np.integer):
+            if given < 2:
+                raise InputError(f"The column {name!r} needs 2 bins or more, not {given}.")
+            plain = replace(schema, bins={})
+            columns = [read_column(t, name, plain) for t in tables if name in t.columns]
+            values = np.concatenate(
+                [np.array([number_in(name, x) for x in c.labels])[c.value] for c in columns]
+            )
+            shares = np.linspace(0, 1, min(given, len(values)) + 1)[1:-1]
+            given = np.quantile(values, shares, method="higher").tolist() if len(values) else []
+        if not len(given) or not np.isfinite(given).all():
+            raise InputError(f"The bins of {name!r} need finite edges, or numbers to make them of.")
+        bins[name] = np.unique(np.array(given, float)).tolist()
+    return replace(schema, bins=bins)
