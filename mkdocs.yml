@@ -7,14 +7,21 @@ exclude_docs: |
 
 nav:
   - Quick start: index.md
+  - Tutorial: tutorial.md
   - Concepts: concepts.md
   - Data: data.md
   - Fitting and predicting: usage.md
+  - Completing and auditing: completing.md
+  - Whole facts: classification.md
+  - The report: report.md
   - Models: models.md
   - Evidence: evidence.md
   - Evaluation: evaluation.md
   - Layers: layers.md
   - In a PyG project: pyg.md
+  - Scaling: scaling.md
+  - OGB: ogb.md
+  - The first paper, rerun: papers.md
   - Benchmarks: benchmarks.md
   - API reference: api.md
   - Architecture: architecture.md

@@ -11,7 +11,7 @@ setup(
     license="MIT",
     python_requires=">=3.11",
     packages=find_packages(include=["torch_nary", "torch_nary.*"]),
-    package_data={"torch_nary": ["py.typed", "datasets/*.csv", "datasets/*.txt"]},
+    package_data={"torch_nary": ["py.typed", "datasets/*.csv", "datasets/*.txt", "report/*.html"]},
     entry_points={"console_scripts": ["torch-nary = torch_nary.cli:main"]},
     install_requires=[
         "torch>=2.11",
@@ -20,9 +20,14 @@ setup(
         "numba>=0.62",
         # The layers import none of the rest.
         "beautifulsoup4>=4.13",  # Decodes text by trying encodings in order, with no guessing.
+        "filelock>=3.13",
+        "jinja2>=3.1",
+        "openpyxl>=3.1",
         "pandas>=2.2",
         "pooch>=1.8",
+        "psutil>=5.9",
         "pyarrow>=18",
+        "python-calamine>=0.12",
         "rich>=13.9",
         "safetensors>=0.5",
         "typer>=0.16",
@@ -30,6 +35,6 @@ setup(
     extras_require={
         "ogb": ["ogb>=1.3.6"],
         "scatter": ["torch-scatter"],
-        "benchmarks": ["pykeen>=1.11", "scipy"],
+        "benchmarks": ["matplotlib", "ogb>=1.3.6", "pykeen>=1.11"],
     },
 )

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from torch_nary import datasets, loader, nn, testing
+    from torch_nary import datasets, loader, nn, report, testing
     from torch_nary.data import KnowledgeBase
     from torch_nary.errors import DivergenceError, InputError
     from torch_nary.io import read
@@ -23,6 +23,7 @@ __all__ = [
     "loader",
     "nn",
     "read",
+    "report",
     "testing",
 ]
 

@@ -162,3 +162,15 @@ def test_the_command_learns_resumes_and_fills_in_the_form(
 def test_mistakes(options, problem, tmp_path):
     with pytest.raises(tn.InputError, match=problem):
         run_ogb(**{"name": "ogbl-biokg", "model": "transe", "out": tmp_path} | options)
+
+
+def test_fit_takes_the_recipe_and_evaluate_the_negatives(root, tmp_path):
+    train, valid, test = load_ogb("ogbl-biokg", root)
+    options = {"model": "transe", "paper": True, "dim": 8, "steps": 5, "progress": False}
+    predictor = tn.fit(train, valid, test, **options)
+    metrics = predictor.evaluate()
+    scorer = Scorer(predictor.model.head, predictor.entity_vectors, train.vocabulary)
+    assert metrics["mrr"] == pytest.approx(official_metrics("ogbl-biokg", scorer, test)["mrr"])
+    assert "40 given negatives" in metrics.protocol
+    predictor.save(tmp_path)
+    assert tn.load(tmp_path).evaluate(load_ogb("ogbl-biokg", root)[2]) == metrics

@@ -105,3 +105,15 @@ def test_the_papers_parameter_count_but_for_inverse_relations():
 def test_it_must_be_tokenized():
     with pytest.raises(tn.InputError, match="tokenize"):
         nn.NodePiece(3, 2, 4)()
+
+
+def test_added_entities_get_their_spelt_vectors(write):
+    lines = [f"e{i} r e{(i * 7 + 1) % 30}" for i in range(30)]
+    train = tn.read(write("train.txt", "\n".join(lines)), layout="statements")
+    model = tn.Model(nn.NodePiece(30, 2, 8, 5), nn.DistMult(1, 8))
+    predictor = tn.fit(train, model=model, epochs=1, progress=False)
+    predictor.add_facts(tn.read(write("more.txt", "new r e3"), layout="statements"))
+    ids, expected = model.encoder.unseen(train.joined(predictor.added).to_hetero_data())
+    vectors = predictor.vectors()
+    assert vectors.entity[int(ids)] == "new"
+    assert vectors.iloc[30, 2:].tolist() == pytest.approx(expected[0].tolist())

@@ -4,7 +4,6 @@ import io
 import os
 import sys
 
-from torch_nary.cli import ogb  # noqa: F401  Adds its command.
 from torch_nary.cli.commands import app
 from torch_nary.cli.output import printable
 from torch_nary.errors import DivergenceError, InputError

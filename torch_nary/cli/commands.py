@@ -16,7 +16,7 @@ from torch_nary.cli.output import (
     show_summary,
     show_table,
 )
-from torch_nary.cli.sources import FILE_OPTIONS, READ_OPTIONS, open_sources, pairs, taking
+from torch_nary.cli.sources import FILE_OPTIONS, READ_OPTIONS, open_sources, pairs, settings, taking
 
 app = Typer(
     help="Complete knowledge bases whose facts have any number of participants.",
@@ -32,6 +32,10 @@ Sources = Annotated[list[str], Argument(metavar="SOURCE...", help=_SOURCE)]
 Saved = Annotated[Path, Argument(metavar="DIR", help="The folder of a saved model.")]
 Count = Annotated[int, Option("-k", help="The most to list.")]
 Device = Annotated[str, Option(help="Where to compute, such as cpu or cuda.")]
+Changes = Annotated[
+    list[str] | None,
+    Option("--set", metavar="SETTING=VALUE", help="A setting, such as lr=0.001. Repeatable."),
+]
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else.")]
 
 
@@ -47,6 +51,13 @@ def fit(
     evidence: Annotated[
         bool | None, Option(help="Rerank and explain with facts. The default model does.")
     ] = None,
+    paper: Annotated[
+        bool, Option("--paper", help="Take the paper's loss and settings, not the tuned ones.")
+    ] = False,
+    checkpoint: Annotated[
+        Path | None, Option(metavar="DIR", help="Where to keep the run's state, to resume from.")
+    ] = None,
+    changes: Changes = None,
     seed: Annotated[int, Option(min=0, help="Seeds the training, and the split of a file.")] = 0,
     device: Device = "cpu",
     json: Json = False,
@@ -57,6 +68,14 @@ def fit(
     from torch_nary.predictor.storage import check_target
 
     check_target(out)
+    if checkpoint and checkpoint.resolve().is_relative_to(out.resolve()):
+        raise tn.InputError("--checkpoint must lie outside --out, which holds only the model.")
+    chosen: dict[str, Any] = {
+        "epochs": epochs,
+        "time_budget": time_budget,
+        "checkpoint": checkpoint,
+    }
+    chosen |= settings(changes)
     parts = open_sources(sources, **reading)
     remark(*(note for kb in parts for note in kb.notes))
     parts, notes = predictable(parts)  # Before the split, which merges what is then equal.
@@ -72,8 +91,8 @@ def fit(
         evidence=evidence,
         seed=seed,
         device=device,
-        epochs=epochs,
-        time_budget=time_budget,
+        paper=paper,
+        **chosen,
     )
     predictor.save(out)
     remark(f"Saved the model in {out}.")
@@ -212,3 +231,26 @@ def report(
 
     write_report(tn.load(folder, device=device), out := out or folder / "report.html")
     remark(f"Wrote {out}.")
+
+
+@app.command()
+def ogb(
+    name: Annotated[str, Argument(help="ogbl-wikikg2 or ogbl-biokg.")],
+    out: Annotated[Path, Option(metavar="DIR", help="Where results and checkpoints go.")],
+    model: Annotated[str, Option(help="The model's name.")] = "triplere-v2",
+    seeds: Annotated[int, Option(help="How many runs, with the seeds from 0.")] = 10,
+    steps: Annotated[int | None, Option(help="The steps of each run.")] = None,
+    dim: Annotated[int | None, Option(help="The width of the vectors.")] = None,
+    changes: Changes = None,
+    root: Annotated[Path | None, Option(help="The folder that has OGB's data sets.")] = None,
+    device: Device = "cpu",
+    json: Json = False,
+) -> None:
+    """Train and rank each seed, and write an OGB leaderboard submission. Resumes if stopped."""
+    from torch_nary.leaderboard import run_ogb
+    from torch_nary.leaderboard.form import as_markdown
+
+    chosen: dict[str, Any] = settings(changes) | ({} if steps is None else {"steps": steps})
+    form = run_ogb(name, model, out, seeds=seeds, dim=dim, root=root, device=device, **chosen)
+    remark(f"Wrote {out / 'submission.md'}.")
+    show_json(form) if json else print(as_markdown(form))

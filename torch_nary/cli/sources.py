@@ -1,6 +1,7 @@
 """A command's SOURCE, and the readers' options that go with it."""
 
 import inspect
+import json
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -99,3 +100,17 @@ def _bins(text: str) -> int | list[float]:
         return int(text) if text.isdigit() else [float(e) for e in text.rstrip(",").split(",")]
     except ValueError:
         raise InputError(f"--bins takes a count or edges such as 18,65, not {text!r}.") from None
+
+
+def settings(changes: list[str] | None) -> dict[str, Any]:
+    """The values of ``--set``: numbers, ``true``, ``false`` and ``null`` as in JSON, or text."""
+    from torch_nary.train import Settings
+
+    chosen = {}
+    for name, text in pairs("--set", changes):
+        try:
+            chosen[name.replace("-", "_")] = json.loads(text.lower())
+        except ValueError:
+            chosen[name.replace("-", "_")] = text
+    Settings().changed(**chosen)
+    return chosen

@@ -9,7 +9,7 @@ import numpy as np
 
 from torch_nary.data import graphs, keys
 from torch_nary.data.ragged import expand, pointers
-from torch_nary.data.vocabulary import SHARED, Vocabulary
+from torch_nary.data.vocabulary import Vocabulary
 from torch_nary.errors import InputError
 
 if TYPE_CHECKING:
@@ -90,14 +90,6 @@ class KnowledgeBase:
     def keys(self) -> np.ndarray:
         """``[F]``, equal for facts with the same relation and the same slots in any order."""
         return keys.fact_keys(self.relation, self.ptr, self.role, self.entity)
-
-    @cached_property
-    def required(self) -> np.ndarray:
-        """A mask of the roles that belong to a relation, and that all of its facts have."""
-        owner = self.vocabulary.role_relation
-        facts = np.bincount(self.relation, minlength=self.num_relations)[owner]
-        filled = np.bincount(self.role, minlength=self.num_roles)
-        return (owner != SHARED) & (filled >= facts) & (facts > 0)
 
     def among(self, other: "KnowledgeBase") -> np.ndarray:
         """A mask of the facts that ``other``, which has the same ids, has too."""

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from torch_nary.data import SPLITS, KnowledgeBase, clean, share_vocabulary
-from torch_nary.datasets.catalog import BENCHMARKS
+from torch_nary.datasets.catalog import BENCHMARKS, OGB
+from torch_nary.datasets.ogb import load_ogb
 from torch_nary.errors import InputError, unknown
 from torch_nary.io import read
 from torch_nary.io.text import unzipped
@@ -27,6 +28,8 @@ def load(
         **options: See :func:`torch_nary.read`. The files of a folder share one relation, by
             default the folder's name, unless they have several each. Bins come from train.
     """
+    if isinstance(source, str) and source.lower() in OGB:
+        return load_ogb(source.lower())
     named = isinstance(source, str) and source.lower() in BENCHMARKS
     if named:
         from torch_nary.datasets.download import locate
@@ -39,7 +42,7 @@ def load(
     elif (folder := Path(source).expanduser()).is_dir():
         files = [_split_file(folder, split) for split in SPLITS]
     else:
-        raise unknown("benchmark or folder", str(source), BENCHMARKS)
+        raise unknown("benchmark or folder", str(source), [*BENCHMARKS, *OGB])
 
     train = read(files[0], **options)
     words = replace(train.vocabulary, benchmark=named)

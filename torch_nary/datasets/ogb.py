@@ -46,6 +46,7 @@ def load_ogb(
         tuple(found["entities"]),
         tuple(str(i) for count in counts for i in range(count)),
         tuple(np.repeat(np.arange(len(counts)), list(counts)).tolist()),
+        benchmark=True,
     )
 
     def facts(split: str) -> KnowledgeBase:

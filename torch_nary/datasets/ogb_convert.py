@@ -20,7 +20,7 @@ import psutil
 from torch_nary.data import SPLITS
 from torch_nary.datasets.arrays import as_array, blocks, read_arrays
 from torch_nary.errors import InputError
-from torch_nary.files import replacing
+from torch_nary.files import write_atomically
 
 _SIDES = ("head", "tail")
 
@@ -36,8 +36,7 @@ def convert(splits: Path, out: Path) -> None:
     role_types = np.zeros(role.max() + 1, np.int64)
     role_types[role] = kind
     found = {"entities": counts, "roles": role_types.tolist(), "peak_memory": peak_memory()}
-    with replacing(out / "types.json") as temporary:
-        temporary.write_text(json.dumps(found))
+    write_atomically(out / "types.json", json.dumps(found).encode())
 
 
 def peak_memory() -> int:

@@ -33,7 +33,9 @@ def rank_slots(
         return ranks
 
     for batch in scorer(kb, np.flatnonzero(can_score), known):
-        ranks[batch.slots] = rank(batch.scores, batch.answer, batch.skip, scorer.shard).numpy()
+        ranks[batch.slots] = rank(
+            batch.scores, batch.answer, batch.skip, shard=scorer.shard
+        ).numpy()
 
     tied, words = np.flatnonzero(~can_score), kb.vocabulary
     count = np.array([len(c) for c in words.candidates])[words.role_type[kb.role[tied]]]

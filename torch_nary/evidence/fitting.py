@@ -37,7 +37,7 @@ def train_with_evidence(
     settings: Settings,
     seed: int,
     bar: ProgressBar,
-) -> tuple[list[dict[str, float]], Evidence]:
+) -> Evidence:
     """Trains ``model`` in place, as :func:`~torch_nary.train.train` does, and fits its evidence.
 
     The reranker must see how the model errs on facts that it has not learnt. So a *trial* trains a
@@ -76,14 +76,14 @@ def train_with_evidence(
     seconds = stage("fitting the reranker", 0.06)
     if examples:
         reranker.fit(*_joined(examples), replace(_RERANKER, time_budget=seconds))
-    history = train_members(model, kb, valid, settings, seed, bar, training * len(members))
+    train_members(model, kb, valid, settings, seed, bar, training * len(members))
     index = FactIndex(kb, kb)
     patterns = _count(index, partial, rng, stage("counting patterns", counting))
     scale, seconds = scale or 1.0, stage("calibrating", 0.04)
     scorer = _scorer(model, kb)
     if examples := _examples(scorer, index, patterns, scale, valid, 0, _CALIBRATED, rng, seconds):
         reranker.calibrate(*_joined(examples))
-    return history, Evidence(patterns, reranker, scale)
+    return Evidence(patterns, reranker, scale)
 
 
 @torch.no_grad()

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from torch_nary.data.schema import as_number
 from torch_nary.errors import InputError, unknown
-from torch_nary.io.atomic import write_atomically
+from torch_nary.files import write_atomically
 from torch_nary.io.frames import LISTS, as_text
 from torch_nary.io.sheet import Sheet
 from torch_nary.io.sources import JSON_LINES

@@ -16,7 +16,7 @@ from torch_nary.datasets.ogb import load_ogb
 from torch_nary.errors import InputError
 from torch_nary.evaluate import Scorer
 from torch_nary.evaluate.ogb import evaluator, official_metrics
-from torch_nary.files import replacing
+from torch_nary.files import write_atomically
 from torch_nary.leaderboard.form import as_markdown, fill_in, hardware
 from torch_nary.models.recipes import PAPER, find_recipe, ogb_model
 from torch_nary.nn import ShardedEncoder
@@ -133,5 +133,4 @@ def _claim(out: Path, plan: dict[str, Any]) -> None:
 
 
 def _write(path: Path, text: str) -> None:
-    with replacing(path) as temporary:
-        temporary.write_text(text + "\n", "utf-8")
+    write_atomically(path, f"{text}\n".encode())

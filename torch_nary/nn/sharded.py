@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import Parameter
 from torch_geometric.data import HeteroData
 
-from torch_nary.nn.encoders import Encoder, entity_rows
+from torch_nary.nn.encoders import Encoder, LookupEncoder, entity_rows
 from torch_nary.ops import Shard, cpu
 
 _ROWS = 1 << 12
@@ -35,3 +35,10 @@ class ShardedEncoder(Encoder):
     def forward(self, data: HeteroData | None = None, hidden: Tensor | None = None) -> Tensor:
         """The whole table. All processes must call it together, and each must have room."""
         return entity_rows(self.shard.whole(self.weight, self.num_entities), data)
+
+    def gathered(self) -> LookupEncoder:
+        """The whole table as an ordinary one, to be saved. All processes call it together."""
+        with torch.device("meta"):
+            whole = LookupEncoder(self.num_entities, self.weight.size(1))
+        whole.weight = Parameter(self().detach())
+        return whole

@@ -10,7 +10,7 @@ from torch_nary.ops import cpu
 from torch_nary.ops.shard import Shard
 
 
-def rank(scores: Tensor, answer: Tensor, skip: Tensor, shard: Shard | None = None) -> Tensor:
+def rank(scores: Tensor, answer: Tensor, skip: Tensor, *, shard: Shard | None = None) -> Tensor:
     """The rank of ``scores[b, answer[b]]`` in row ``b``, from 1. Ties take their mean rank.
 
     The entries ``skip`` (``[2, P]``), which are distinct and not answers, do not compete. With a

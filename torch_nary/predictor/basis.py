@@ -1,17 +1,20 @@
 """A model together with the facts that its answers draw on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from torch_nary.data import KnowledgeBase
+from torch_nary.data import KnowledgeBase, share_vocabulary
+from torch_nary.data.fact_nodes import group_keys
+from torch_nary.errors import InputError
 from torch_nary.evaluate import Scorer
-from torch_nary.evidence import Evidence, FactIndex, Patterns
+from torch_nary.evidence import Evidence, FactIndex, Patterns, in_words
 from torch_nary.evidence.plausibility import fit_judge
-from torch_nary.nn import Model
+from torch_nary.nn import GmTransH, Model, NodePiece
 from torch_nary.predictor.vectors import with_newcomers
 
 
@@ -45,7 +48,10 @@ class Basis:
         """One for each entity of the facts' vocabulary."""
         hidden = None if self.hidden is None else torch.tensor(self.hidden).nonzero()[:, 0]
         x = self.model.vectors(self.train.to_hetero_data(), hidden)
-        return with_newcomers(x, self.model.head, self.head_scale, self.train, self.more)
+        x = with_newcomers(x, self.model.head, self.head_scale, self.train, self.more)
+        if isinstance(self.model.encoder, NodePiece) and len(self.more):
+            x = x.index_copy(0, *self.model.encoder.unseen(self.facts.to_hetero_data()))
+        return x
 
     @cached_property
     def index(self) -> FactIndex:
@@ -60,6 +66,35 @@ class Basis:
     def judge(self) -> Evidence:
         """The evidence that an audit uses."""
         return fit_judge(self.index, self.evidence.patterns if self.evidence else None)
+
+    def meeting(
+        self, *parts: KnowledgeBase, hide: bool = False
+    ) -> tuple[Self, list[KnowledgeBase]]:
+        """This basis and ``parts`` on one vocabulary. With ``hide``, it lacks the first part."""
+        more, *shared = share_vocabulary(self.more, *parts)
+        basis = self if more.vocabulary == self.more.vocabulary else replace(self, more=more)
+        return basis.without(shared[0]) if hide else basis, shared
+
+    def without(self, facts: KnowledgeBase) -> Self:
+        """The basis that does not draw on ``facts``, which have its ids."""
+        hidden, shown = self.train.among(facts), ~self.more.among(facts)
+        if not hidden.any() and shown.all():
+            return self
+        return replace(self, more=self.more.select(shown), hidden=hidden if hidden.any() else None)
+
+    def checked(self, facts: KnowledgeBase) -> KnowledgeBase:
+        """The ``facts``, unless the model has no weights for one."""
+        if not (known := facts.expressible_in(self.train.vocabulary)).all():
+            fact = in_words(facts.labels(int(known.argmin())))
+            raise InputError(f"The model was not trained on the relation or a role of {fact}.")
+        return facts
+
+    def oracle(self, kb: KnowledgeBase) -> Scorer:
+        """A scorer that is told the group of each fact of ``kb``, which its answer decides."""
+        if not isinstance(self.model.head, GmTransH) or self.evidence:
+            raise InputError("oracle=True is for m-transh-id and Gm-TransH, without evidence.")
+        keys = group_keys(kb, among=self.train)[kb.fact]
+        return Scorer(self.model.head, self.vectors, self.more.vocabulary, keys=keys)
 
     @property
     def scale(self) -> float:

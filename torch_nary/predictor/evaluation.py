@@ -1,11 +1,11 @@
 """``evaluate``: ranking facts with a basis that lacks them."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 import numpy as np
 
-from torch_nary.data import KnowledgeBase, KnownAnswers, share_vocabulary
+from torch_nary.data import KnowledgeBase, KnownAnswers
+from torch_nary.data.contest import Contest
 from torch_nary.errors import InputError
 from torch_nary.evaluate import Metrics, rank_slots
 from torch_nary.evidence import Counts
@@ -15,20 +15,23 @@ _BASELINE_STEPS = 1e10  # All queries of most benchmarks, and a sample of a mill
 
 
 def evaluate(
-    basis: Basis, given: KnowledgeBase, true: Iterable[KnowledgeBase], filtered: bool
+    basis: Basis, given: KnowledgeBase, true: Iterable[KnowledgeBase], filtered: bool, oracle: bool
 ) -> Metrics:
     """Ranks every slot of ``given``. If ``filtered``, answers in ``true`` do not compete."""
     train = basis.train
-    more, facts, *true = share_vocabulary(basis.more, given, *true)
+    basis, (facts, *true) = basis.meeting(given, *true)
     facts, aside = _without_new_repeats(facts, given, train)
     if not (scorable := facts.expressible_in(train.vocabulary)).any():
         raise InputError("The model knows the relation and roles of none of these facts.")
 
-    hidden, shown = train.among(facts), ~more.among(facts)
-    if hidden.any() or not shown.all() or more.vocabulary != basis.more.vocabulary:
-        basis = replace(basis, more=more.select(shown), hidden=hidden if hidden.any() else None)
+    basis = basis.without(facts)
+    scorer, ties = basis.oracle(facts) if oracle else basis.scorer, "ties at their mean rank"
+    ties += ", with an oracle for each fact's group" if oracle else ""
+    if isinstance(facts, Contest):
+        protocol = f"every slot, against its {facts.negatives.shape[1]} given negatives, {ties}"
+        return Metrics(rank_slots(scorer, facts, None, scorable), facts, train, protocol)
     known = KnownAnswers(facts, *true) if filtered else None
-    ranks = rank_slots(basis.scorer, facts, known, scorable)
+    ranks = rank_slots(scorer, facts, known, scorable)
 
     def rank_by_counts() -> tuple[np.ndarray, np.ndarray]:
         counts = Counts(basis.facts)
@@ -37,7 +40,7 @@ def evaluate(
 
     among = "the role's type" if len(facts.vocabulary.types) > 1 else "all entities"
     protocol = f"{'filtered' if filtered else 'raw'}, every slot, against {among}"
-    protocol += f", ties at their mean rank{aside}"
+    protocol += f", {ties}{aside}"
     return Metrics(ranks, facts, train, protocol, rank_by_counts)
 
 

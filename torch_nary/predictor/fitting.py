@@ -1,7 +1,8 @@
 """``fit``: from facts to a predictor."""
 
 import logging
-from dataclasses import asdict, fields, replace
+import warnings
+from dataclasses import asdict, replace
 from typing import Any
 
 import torch
@@ -9,12 +10,13 @@ import torch
 from torch_nary import models
 from torch_nary.data import KnowledgeBase, check_facts, share_vocabulary
 from torch_nary.data.columns import predictable
-from torch_nary.errors import InputError, unknown
-from torch_nary.evidence import train_with_evidence
-from torch_nary.nn import Ensemble, Loss, Model
+from torch_nary.errors import InputError
+from torch_nary.evidence import Evidence, train_with_evidence
+from torch_nary.nn import Ensemble, Loss, Model, ShardedEncoder
 from torch_nary.predictor.device import resolve_device
 from torch_nary.predictor.predictor import Predictor
 from torch_nary.train import ProgressBar, Settings, train_members
+from torch_nary.train.vectors import tokenize_all
 
 
 def fit(
@@ -28,6 +30,7 @@ def fit(
     loss: Loss | None = None,
     evidence: bool | None = None,
     absorb: bool | None = None,
+    paper: bool = False,
     seed: int = 0,
     device: str | torch.device = "cpu",
     progress: bool = True,
@@ -36,6 +39,7 @@ def fit(
     """Trains a model on ``train``.
 
     A named model leaves out the columns that cannot be predicted, and logs a warning for each.
+    Ctrl-C ends training with a warning, and returns the best model so far.
 
     Args:
         train: The facts to learn from.
@@ -49,14 +53,15 @@ def fit(
             given, only the default model has evidence.
         absorb: Whether predictions draw on the valid and test facts too, which ``evaluate`` never
             does. Unless this is given, they do for all but the named benchmarks.
+        paper: Whether a named model takes its paper's loss and settings, not the tuned ones.
         seed: The same seed gives the same result, on the same machine and thread count.
         device: Where to train and predict.
         progress: Whether to show a progress bar on standard error.
         **settings: Fields of :class:`~torch_nary.train.Settings`, such as ``lr`` and
             ``time_budget``, in place of the model's own.
     """
-    for name in settings.keys() - (names := [field.name for field in fields(Settings)]):
-        raise unknown("setting", name, names)
+    settings |= {} if epochs is None else {"epochs": epochs}
+    Settings().changed(**settings)  # Mistakes show before any work is done.
     check_facts(train=train, valid=valid, test=test)
     if not isinstance(model, str | Model) or not isinstance(loss, Loss | None):
         raise InputError("model must be a name or a Model, and loss a torch_nary.nn.Loss.")
@@ -66,6 +71,8 @@ def fit(
         raise InputError(f"seed must be 0 or more, not {seed}.")
     if dim is not None and (dim < 1 or not isinstance(model, str)):
         raise InputError(f"dim={dim} must be a width above 0, and goes with a model's name.")
+    if paper and not isinstance(model, str):
+        raise InputError("paper=True goes with a model's name.")
     device = resolve_device(device)
     empty = train.select(slice(0))
     train, valid, test = share_vocabulary(train, valid or empty, test or empty)
@@ -77,23 +84,55 @@ def fit(
     with torch.random.fork_rng([device] if device.type == "cuda" else []):
         torch.manual_seed(seed)
         if isinstance(model, str):
-            name, (model, chosen) = model, models.build(model, train, dim)
+            name, (model, chosen) = model, models.build(model, train, dim, paper)
         else:
             name, chosen = "custom", Settings()
+            tokenize_all(model.encoder, train)
             _check_size(model, train)
         if loss is not None:
             members = [Model(member.encoder, member.head, loss) for member in model.members]
             model = Ensemble(members) if isinstance(model, Ensemble) else members[0]
-        chosen = replace(chosen, epochs=chosen.epochs if epochs is None else epochs, **settings)
-        with ProgressBar(progress) as bar:
-            job = (model.to(device), train, valid, chosen, seed, bar)
-            if name == "default" if evidence is None else evidence:
-                history, learnt = train_with_evidence(*job)
-            else:
-                history, learnt = train_members(*job), None
-    record = {"model": name, "seed": seed, "settings": asdict(chosen), "history": history}
+        chosen = chosen.changed(**settings)
+        job = (model.to(device), train, valid, chosen, seed, progress)
+        model, learnt, record = _train(*job, name == "default" if evidence is None else evidence)
+    record |= {"model": name, "seed": seed, "settings": asdict(replace(chosen, checkpoint=None))}
     record["absorb"] = not train.vocabulary.benchmark if absorb is None else absorb
     return Predictor(model, train, valid, test, record, learnt)
+
+
+def _train(
+    model: Model,
+    train: KnowledgeBase,
+    valid: KnowledgeBase,
+    settings: Settings,
+    seed: int,
+    progress: bool,
+    evidence: bool,
+) -> tuple[Model, Evidence | None, dict[str, Any]]:
+    """The trained model, its evidence, and what there is to record of the run."""
+    for member in model.members:
+        member.history = []
+    learnt, record = None, dict[str, bool]()
+    try:
+        with ProgressBar(progress) as bar:
+            if evidence:
+                learnt = train_with_evidence(model, train, valid, settings, seed, bar)
+            else:
+                train_members(model, train, valid, settings, seed, bar)
+    except KeyboardInterrupt:
+        if not (trained := [member for member in model.members if member.history]):
+            raise
+        if len(trained) > 1:  # One that was cut short would only weigh the others down.
+            most = max(len(member.history) for member in trained)
+            trained = [member for member in trained if 2 * len(member.history) > most]
+        model = Ensemble(trained) if isinstance(model, Ensemble) else model
+        record["interrupted"] = True
+        warnings.warn("Training was interrupted. This is the best model so far.", stacklevel=3)
+    for owner in list(model.modules()):
+        for name, part in owner.named_children():
+            if isinstance(part, ShardedEncoder):
+                setattr(owner, name, part.gathered())
+    return model, learnt, {**record, "history": model.members[-1].history}
 
 
 @torch.no_grad()

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torch_nary.data import KnowledgeBase, KnownAnswers, align, check_facts
+from torch_nary.data import KnowledgeBase, KnownAnswers, align, check_facts, share_vocabulary
 from torch_nary.errors import InputError
 from torch_nary.evaluate import Metrics, Scorer, fit_scale
 from torch_nary.evaluate.calibration import first_answers, reliability
@@ -21,6 +21,7 @@ from torch_nary.nn import Encoder, Head, Loss, Model
 from torch_nary.predictor import storage
 from torch_nary.predictor.answers import best_answers
 from torch_nary.predictor.basis import Basis
+from torch_nary.predictor.cliques import over_facts
 from torch_nary.predictor.device import resolve_device
 from torch_nary.predictor.evaluation import evaluate
 from torch_nary.predictor.question import Answerable, Given, as_fact
@@ -66,6 +67,7 @@ class Predictor:
         *,
         filtered: bool = True,
         also_true: Iterable[KnowledgeBase] = (),
+        oracle: bool = False,
     ) -> Metrics:
         """Opens every slot of every fact, and ranks its entity among the role's candidates.
 
@@ -75,11 +77,49 @@ class Predictor:
             facts: The facts to rank. By default the predictor's test facts.
             filtered: Whether other true answers, in these facts or the predictor's, are left out.
             also_true: More facts whose answers are left out.
+            oracle: For Gm-TransH, its paper's protocol: a fact comes with its group's node, which
+                gives part of the answer away.
         """
-        check_facts(facts=facts)
-        if not len(facts := self.test if facts is None else facts):
-            raise InputError("There are no facts to evaluate: give some, or give test= to fit.")
-        return evaluate(self._strict, facts, [self._all_facts, *also_true], filtered)
+        true = [self._all_facts, *also_true]
+        return evaluate(self._strict, self._given_or_test(facts), true, filtered, oracle)
+
+    def evaluate_classification(
+        self,
+        facts: KnowledgeBase | None = None,
+        *,
+        draws: int = 5,
+        false: KnowledgeBase | None = None,
+        valid_false: KnowledgeBase | None = None,
+        oracle: bool = False,
+    ) -> dict[str, float]:
+        """The ``accuracy``, ``f1`` and ``auc`` of :meth:`classify` on true and false facts.
+
+        Args:
+            facts: The true facts. By default the predictor's test facts.
+            draws: How often each is corrupted into a false one. The figures are the mean.
+            false: False facts, in place of corruptions.
+            valid_false: Others, to fit the thresholds on, in place of corruptions.
+            oracle: See :meth:`evaluate`. A corruption keeps its fact's node.
+        """
+        from torch_nary.predictor.verdicts import Judge
+
+        _check_count(draws, "draws")
+        check_facts(false=false, valid_false=valid_false)
+        none, facts = self.added.select(slice(0)), self._given_or_test(facts)
+        basis, (facts, valid, true, false, valid_false) = self._strict.meeting(
+            facts, self.valid, self._all_facts, false or none, valid_false or none, hide=True
+        )
+        judge = Judge(basis, true.joined(facts), oracle)
+        thresholds = judge.thresholds(valid, valid_false or None)
+        return judge.figures(facts, false or None, thresholds, draws)
+
+    def evaluate_relations(self, facts: KnowledgeBase | None = None) -> dict[str, float]:
+        """How :meth:`predict_relation` ranks the relation of each fact, by default of test."""
+        from torch_nary.predictor.relations import Relations
+
+        parts = (self._given_or_test(facts), self._all_facts)
+        basis, (facts, true) = self._strict.meeting(*parts, hide=True)
+        return Relations(basis).figures(facts, true.joined(facts))
 
     def calibration(self) -> np.ndarray:
         """``[bins, 2]``: the probability of first answers on test, and how many are right."""
@@ -108,6 +148,21 @@ class Predictor:
         scores = next(basis.scorer(fact, np.array([0]))).scores[0]
         known = None if include_known else self._all_facts
         return best_answers(fact, scores, k, known, basis.scale, basis.reasoning)
+
+    def predict_relation(self, entities: Sequence[str], k: int = 10) -> "pd.DataFrame":
+        """The best relations among some entities, with a ``score`` and the ``slots`` they make."""
+        from torch_nary.predictor.relations import Relations
+
+        _check_count(k)
+        return Relations(self._basis).best([entities] if isinstance(entities, str) else entities, k)
+
+    def classify(self, facts: KnowledgeBase) -> "pd.DataFrame":
+        """A ``score``, its relation's ``threshold`` and a ``verdict`` for each fact, in order."""
+        from torch_nary.predictor.verdicts import Judge, verdicts
+
+        check_facts(facts=facts)
+        basis, (facts,) = self._basis.meeting(facts)
+        return verdicts(Judge(basis, facts), facts, self._thresholds)
 
     def complete(
         self, table: "Source", *, min_probability: float = 0.0, **options: Any
@@ -171,6 +226,40 @@ class Predictor:
 
         return labelled(self._basis.vectors, self.added.vocabulary)
 
+    def fact_vectors(self, facts: KnowledgeBase) -> Tensor:
+        """``[facts, dim]``, whether they were trained on or not."""
+        check_facts(facts=facts)
+        basis, (facts,) = self._basis.meeting(facts)
+        return basis.scorer.fact_vectors(basis.checked(facts))
+
+    def nearest_facts(self, fact: KnowledgeBase, k: int = 10) -> "pd.DataFrame":
+        """The other known facts whose vectors are nearest to one's, and their ``similarity``."""
+        from torch_nary.predictor.neighbours import nearest_facts
+
+        _check_count(k)
+        check_facts(fact=fact)
+        basis, (fact,) = self._basis.meeting(fact)
+        return nearest_facts(basis, fact, k)
+
+    def per_slot(
+        self,
+        train: KnowledgeBase,
+        valid: KnowledgeBase | None = None,
+        test: KnowledgeBase | None = None,
+    ) -> "Predictor":
+        """For a model fitted on ``train.star_to_clique()``: the same one on the facts themselves.
+
+        A candidate's score is the sum over the triples that it would make with the other slots.
+        """
+        check_facts(train=train, valid=valid, test=test)
+        none = train.select(slice(0))
+        train, valid, test = share_vocabulary(train, valid or none, test or none)
+        model = over_facts(
+            self.model, self.train, reduce(KnowledgeBase.joined, (train, valid, test))
+        )
+        record = {key: value for key, value in self.record.items() if key != "scale"}
+        return Predictor(model, train, valid, test, record)
+
     def read(self, source: "Source | Sequence[Source]", **options: Any) -> KnowledgeBase:
         """As :func:`torch_nary.read`, with the layout, bins and separators of the model's facts."""
         return read(source, like=self.train, **options)
@@ -183,7 +272,7 @@ class Predictor:
         check_facts(facts=facts)
         facts = align(facts, self.added.vocabulary)
         self.added = self.added.joined(facts.select(~facts.among(self.train))).unique()
-        for name in ("_all_facts", "_strict", "_basis"):
+        for name in ("_all_facts", "_strict", "_basis", "_thresholds"):
             vars(self).pop(name, None)
 
     def without_held_out(self) -> "Predictor":
@@ -216,6 +305,19 @@ class Predictor:
         scorer = Scorer(self.model.head, self.entity_vectors, self.train.vocabulary)
         return fit_scale(scorer, self.valid, KnownAnswers(self.train, self.valid))
 
+    def _given_or_test(self, facts: KnowledgeBase | None) -> KnowledgeBase:
+        check_facts(facts=facts)
+        if not len(facts := self.test if facts is None else facts):
+            raise InputError("There are no facts to evaluate: give some, or give test= to fit.")
+        return facts
+
+    @cached_property
+    def _thresholds(self) -> np.ndarray:
+        from torch_nary.predictor.verdicts import Judge
+
+        basis, (valid, true) = self._strict.meeting(self.valid, self._all_facts)
+        return Judge(basis, true).thresholds(valid)
+
     @cached_property
     def _all_facts(self) -> KnowledgeBase:
         return reduce(KnowledgeBase.joined, (self.train, self.valid, self.test, self.added))
@@ -238,9 +340,9 @@ class Predictor:
         return replace(self._strict, more=more)
 
 
-def _check_count(k: int | None) -> None:
+def _check_count(k: int | None, name: str = "k") -> None:
     if k is not None and k < 1:
-        raise InputError(f"k must be 1 or more, not {k}.")
+        raise InputError(f"{name} must be 1 or more, not {k}.")
 
 
 def load(

@@ -24,7 +24,7 @@ from torch_nary.data import SPLITS, KnowledgeBase, Role, Vocabulary
 from torch_nary.data.schema import Schema
 from torch_nary.errors import InputError
 from torch_nary.evidence import Evidence
-from torch_nary.io.atomic import write_atomically
+from torch_nary.files import write_atomically
 from torch_nary.nn import Model
 from torch_nary.nn.part import Part
 from torch_nary.predictor.blueprint import construct, describe

@@ -19,7 +19,8 @@ def with_newcomers(
     slots there. Any other new one gets the average of all.
     """
     words = added.vocabulary
-    x = torch.cat([x, x.mean(0).expand(added.num_entities - len(x), -1)])
+    if added.num_entities > len(x):
+        x = torch.cat([x, x.mean(0).expand(added.num_entities - len(x), -1)])
     added = added.select(added.expressible_in(train.vocabulary))
     if not len(slots := np.flatnonzero(~np.isin(added.entity, train.entity))):
         return x

@@ -30,10 +30,7 @@ class Judge:
 
     def scores(self, kb: KnowledgeBase, origin: KnowledgeBase | None = None) -> np.ndarray:
         """The mean score of each fact's slots. With evidence, those are log-probabilities."""
-        basis = self.basis
-        if not (known := kb.expressible_in(basis.train.vocabulary)).all():
-            fact = in_words(kb.labels(int(known.argmin())))
-            raise InputError(f"The model was not trained on the relation or a role of {fact}.")
+        basis, kb = self.basis, self.basis.checked(kb)
         scorer = basis.oracle(kb if origin is None else origin) if self.oracle else basis.scorer
         if not basis.evidence:
             return scorer.fact_scores(kb)
@@ -44,12 +41,14 @@ class Judge:
 
     def thresholds(self, valid: KnowledgeBase, false: KnowledgeBase | None = None) -> np.ndarray:
         """One per relation, from the facts ``valid`` and from ``false`` ones or corruptions."""
-        if not len(valid := valid.select(~valid.among(self.basis.train))):
+        train = self.basis.train
+        if not len(valid := valid.select(~valid.among(train) & ~valid.among(self.basis.more))):
             raise InputError("Thresholds are fitted on held-out facts: give valid= to fit.")
         rng, own, parts = np.random.default_rng(0), self.scores(valid), []
         for _ in range(np.clip(_EXAMPLES // len(valid), 1, _DRAWS) if false is None else 1):
             parts.append(self._contrast(valid, own, false, rng))
-        return fit_thresholds(*map(np.concatenate, zip(*parts, strict=True)), valid.num_relations)
+        scores, truth, relation = map(np.concatenate, zip(*parts, strict=True))
+        return fit_thresholds(scores, truth, relation, valid.num_relations)
 
     def figures(
         self, kb: KnowledgeBase, false: KnowledgeBase | None, thresholds: np.ndarray, draws: int

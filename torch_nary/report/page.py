@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from torch_nary.errors import InputError
 from torch_nary.evidence import in_words
-from torch_nary.io.atomic import write_atomically
+from torch_nary.files import write_atomically
 from torch_nary.predictor import Predictor
 from torch_nary.report import charts, entity_map
 

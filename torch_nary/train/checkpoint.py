@@ -52,7 +52,7 @@ class Checkpoint:
             try:
                 save_file(tensors, temporary, {"state": json.dumps(state)})
             except SafetensorError as error:
-                raise OSError(f"Could not write the checkpoint {path}: {error}") from error
+                raise OSError(str(error)) from error
         self._shard.each(step)
         for other in self._folder.glob(f"{self._name}-*"):
             if other != path:

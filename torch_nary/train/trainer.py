@@ -68,17 +68,13 @@ def train_members(
     seed: int,
     bar: ProgressBar,
     share: float = 1.0,
-) -> list[dict[str, float]]:
-    """Trains each member of ``model`` within ``share`` of the bar and of the time budget.
-
-    Returns the last one's figures.
-    """
+) -> None:
+    """Trains each member of ``model`` within ``share`` of the bar and of the time budget."""
     count = len(model.members)
     budget = settings.time_budget and settings.time_budget * share / count
     for i, member in enumerate(model.members):
         bar.stage("training" if count == 1 else f"training {i + 1} of {count}", share / count)
-        history = train(member, kb, valid, replace(settings, time_budget=budget), seed + i, bar)
-    return history
+        train(member, kb, valid, replace(settings, time_budget=budget), seed + i, bar)
 
 
 def _agree(model: Model, seed: int, shard: Shard) -> int:
