@@ -24,6 +24,7 @@ def test_a_messy_spreadsheet_is_completed(tmp_path, monkeypatch, capsys):
     for words in map(shlex.split, "".join(blocks).splitlines()):
         monkeypatch.setattr(sys, "argv", words)
         if words[0] == "python":
+            assert words[1] == "examples/make_messy.py"
             runpy.run_path(ROOT / words[1])
             continue
         with pytest.raises(SystemExit, match=r"^0$"):

@@ -60,6 +60,7 @@ def test_anchors_are_chosen_by_degree_and_page_rank():
 @pytest.mark.parametrize("concatenate", [True, False])
 def test_the_formula(concatenate):
     m = spelt(random_kb(facts=50, entities=30), concatenate=concatenate).eval()
+    torch.nn.init.normal_(m.distance.weight, std=0.1)
     parts = torch.cat([m.anchor(m.anchors) + m.distance(m.distances.long()), m.role(m.roles)], 1)
     expected = m.narrow(m.widen(parts.flatten(1) if concatenate else parts.sum(1)).relu())
     assert_close(m(), expected)

@@ -10,6 +10,8 @@ import torch_nary as tn
 from torch_nary.models import MODELS
 from torch_nary.predictor import storage
 
+BINARY = ("transe", "transh", "transr", "rotate", "ntn", "complex", "complex-rp", "autosf")
+
 
 def assert_same(first, second):
     assert first.evaluate().to_json() == second.evaluate().to_json()
@@ -19,7 +21,8 @@ def assert_same(first, second):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_round_trip(cast, name, tmp_path):
-    predictor = tn.fit(*cast, model=name, epochs=1, dim=10, progress=False)
+    parts = [kb.select(slice(60)).star_to_clique() for kb in cast] if name in BINARY else cast
+    predictor = tn.fit(*parts, model=name, epochs=1, dim=12, progress=False)
     predictor.save(tmp_path / "runs" / name)
     loaded = tn.load(tmp_path / "runs" / name)
     assert_same(predictor, loaded)

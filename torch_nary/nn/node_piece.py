@@ -56,10 +56,13 @@ class NodePiece(Encoder):
         # The last row of each table stands in where an entity has too few tokens.
         sizes = (self.num_anchors + 1, FAR + 1, num_roles + 1)
         self.anchor, self.distance, self.role = (Embedding(size, dim) for size in sizes)
-        for table in (self.anchor, self.distance, self.role):
+        for table in (self.anchor, self.role):
             torch.nn.init.uniform_(table.weight, -(dim**-0.5), dim**-0.5)
         tokens = anchors_per_entity + roles_per_entity if concatenate else 1
         self.widen, self.narrow = Linear(tokens * dim, 2 * dim), Linear(2 * dim, dim)
+        # What all entities have in common would drown what tells them apart.
+        for common in (self.distance.weight, self.widen.bias, self.narrow.bias):
+            torch.nn.init.zeros_(common)
 
         self.anchors = Buffer(torch.zeros(num_entities, anchors_per_entity, dtype=torch.int32))
         self.distances = Buffer(torch.zeros(num_entities, anchors_per_entity, dtype=torch.uint8))
