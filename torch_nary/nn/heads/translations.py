@@ -101,11 +101,11 @@ class _Mapped(Term):
         if isinstance(pool, Picks):
             return pool.map(self.each, len(self.relation))
         run, first = runs(self.relation)
-        matrices = self.head.matrix[self.relation[first]]
+        matrices = self.head.matrix.index_select(0, self.relation[first])
         tiles = matrices.split(max(1, _TILE // max(1, pool.x.numel())))
         squares = torch.cat([(pool.x @ tile).square().sum(2) for tile in tiles])
         across = pool.dot(2 * self.head.mapped(self.target, self.relation, transposed=True))
-        return across - squares[run] - self.target.square().sum(1, keepdim=True)
+        return across - squares.index_select(0, run) - self.target.square().sum(1, keepdim=True)
 
 
 class RotatE(BinaryHead):
