@@ -10,7 +10,7 @@ from torch_nary.train import Settings
 
 
 def gm_transh(
-    kb: KnowledgeBase, dim: int = 128, *, kind: str, beta: float = 0.1, regularised: bool = True
+    kb: KnowledgeBase, dim: int = 128, *, kind: str, beta: float = 1.0, regularised: bool = True
 ) -> tuple[Model, Settings]:
     keys, key_node, relation = map(torch.from_numpy, node_table(kb))
     sizes = (kb.num_relations, kb.num_roles, dim, len(relation), len(keys))

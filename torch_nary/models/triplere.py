@@ -12,19 +12,24 @@ from torch_nary.nn import (
 )
 from torch_nary.train import Settings
 
-_GAMMA = 6.0
 _CACHED = 1 << 21  # Slots from which tokens take longer to find than to read.
 
 
 def triplere(
-    kb: KnowledgeBase, dim: int = 200, u: float = 0.0, b: float = 1.0
+    kb: KnowledgeBase, dim: int = 256, u: float = 0.0, b: float = 1.0
 ) -> tuple[Model, Settings]:
-    """Version 1, version 2 with ``u=1``, or PairRE with ``b=0``."""
-    encoder = LookupEncoder(kb.num_entities, dim, std=0.04)
+    """Version 1, version 2 with ``u=1``, or PairRE with ``b=0``. Distances grow as ``√dim``."""
+    encoder = LookupEncoder(kb.num_entities, dim, std=4.6 / dim)
+    head = _head(kb, dim, gamma=0.36 * dim**0.5, u=u, b=b, dropout=0.25)
     settings = Settings(
-        epochs=30, lr=0.025, optimizer="row-adam", batch_size=2048, weigh_facts=True, negatives=128
+        epochs=30,
+        lr=min(2 / dim, 0.05),
+        optimizer="row-adam",
+        batch_size=2048,
+        weigh_facts=True,
+        negatives=128,
     )
-    return Model(encoder, _head(kb, dim, u, b), SelfAdversarialLoss(alpha=2)), settings
+    return Model(encoder, head, SelfAdversarialLoss(alpha=22 / dim**0.5)), settings
 
 
 def triplere_nodepiece(kb: KnowledgeBase, dim: int = 128) -> tuple[Model, Settings]:
@@ -33,13 +38,13 @@ def triplere_nodepiece(kb: KnowledgeBase, dim: int = 128) -> tuple[Model, Settin
     encoder = NodePiece(kb.num_entities, kb.num_roles, dim, anchors, concatenate=False)
     encoder.tokenize(kb.to_hetero_data(), cache=cache_folder() if len(kb.role) > _CACHED else None)
     settings = Settings(epochs=12, lr=0.005, batch_size=2048, negatives=256, hard_negatives=0.5)
-    return Model(encoder, _head(kb, dim, 1.0, 1.0), SoftmaxLoss(smoothing=0.1)), settings
+    return Model(encoder, _head(kb, dim, u=1.0), SoftmaxLoss(smoothing=0.1)), settings
 
 
-def _head(kb: KnowledgeBase, dim: int, u: float, b: float) -> TripleRE:
+def _head(kb: KnowledgeBase, dim: int, **options: float) -> TripleRE:
     """Each relation's second role is its tail."""
     own: dict[int, list[int]] = {}
     for i, role in enumerate(kb.vocabulary.roles):
         own.setdefault(role.relation, []).append(i)
     tails = [roles[1] for relation, roles in own.items() if relation != SHARED and len(roles) > 1]
-    return TripleRE(kb.num_relations, kb.num_roles, dim, _GAMMA, u, b=b, tail_roles=tails)
+    return TripleRE(kb.num_relations, kb.num_roles, dim, tail_roles=tails, **options)
