@@ -68,7 +68,7 @@ class Scorer:
                 scores = self._rescore(kb, batch.slots, scores)
             row, true = known.others(kb, batch.slots) if known else np.empty((2, 0), np.int64)
             answer, skip = column[kb.entity[batch.slots]], np.stack([row, column[true]])
-            ids = (torch.from_numpy(a).to(x.device) for a in (answer, skip[:, skip[1] >= 0]))
+            ids = (torch.from_numpy(a).to(scores.device) for a in (answer, skip[:, skip[1] >= 0]))
             yield Scored(batch.slots, scores, *ids)
 
     @torch.no_grad()
@@ -78,7 +78,7 @@ class Scorer:
         if self._rescore:
             for opened, scores, *_ in self(kb, slots):
                 columns = torch.from_numpy(kb.vocabulary.column[kb.contenders(opened)])
-                yield opened, scores.gather(1, columns.to(x.device))
+                yield opened, scores.gather(1, columns.to(scores.device))
             return
         for batch in self._loader(kb).batches(slots, kb.negatives.shape[1]):
             index = shard.local(torch.from_numpy(kb.contenders(batch.slots)).to(x.device))

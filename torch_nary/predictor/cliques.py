@@ -15,4 +15,5 @@ def over_facts(model: Model, triples: KnowledgeBase, facts: KnowledgeBase) -> Mo
     if known.entities != facts.vocabulary.entities or not by_label.keys() & set(known.relations):
         raise InputError("The model was not fitted on the star_to_clique() of these facts.")
     pairs = [by_label.get(name, (-1, 0, 0)) for name in known.relations]
-    return Model(model.encoder, Clique(model.head, facts.num_roles, pairs), model.loss)
+    head = Clique(model.head, facts.num_roles, pairs).to(next(model.parameters()).device)
+    return Model(model.encoder, head, model.loss)

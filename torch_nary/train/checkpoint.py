@@ -47,7 +47,7 @@ class Checkpoint:
 
     def save(self, step: int, groups: Groups, state: dict[str, Any]) -> None:
         """Earlier files go only when every process has written its new one."""
-        tensors = {f"{g}/{k}": v.contiguous() for g, own in groups.items() for k, v in own.items()}
+        tensors = {f"{g}/{k}": v.cpu().contiguous() for g in groups for k, v in groups[g].items()}
         with replacing(path := self._path(step)) as temporary:
             try:
                 save_file(tensors, temporary, {"state": json.dumps(state)})

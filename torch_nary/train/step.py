@@ -1,6 +1,8 @@
 """The gradient of one share of the training facts."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
 
 import numpy as np
 import torch
@@ -45,8 +47,7 @@ class Step:
             if settings.shared_negatives or count is None
             else OwnNegatives(kb, count, filtered, rng)
         )
-        bfloat16 = settings.bfloat16 and _has_bfloat16(self._device)
-        self._autocast = lambda: torch.autocast(self._device.type, torch.bfloat16, bfloat16)
+        self._bfloat16 = settings.bfloat16 and _has_bfloat16(self._device)
 
     def __call__(self, facts: np.ndarray, step: int = 0) -> float:
         """Sets the gradient of this process's share of the mean loss, and returns that share."""
@@ -97,6 +98,11 @@ class Step:
         )
         with self._autocast():
             return self._model.loss(head, rows.take(visible), batch.facts, rivals)
+
+    def _autocast(self) -> AbstractContextManager[Any]:
+        return (
+            torch.autocast(self._device.type, torch.bfloat16) if self._bfloat16 else nullcontext()
+        )
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self._device)
