@@ -73,14 +73,21 @@ class Experiments:
                 temporary.write_text(json.dumps(result))
         return json.loads(path.read_text())
 
-    def fit(self, data, model, **options):
+    def fit(self, data, model, validate=True, **options):
         """The predictor, and for a binary model on wider facts, the one on their triples."""
         parts, options = self.data(data), options | {"progress": False}
         if self.quick:
             options |= {"epochs": 1, "passes": 2}
+
+        def fitted(train, valid, test):
+            if validate:
+                return tn.fit(train, valid, test, model=model, **options)
+            last = tn.fit(train, model=model, **options)
+            return tn.Predictor(last.model, train, valid, test, last.record)
+
         if model not in (*BINARY, "ntn") or parts[0].arity.max() == 2:
-            return tn.fit(*parts, model=model, **options), None
-        triples = tn.fit(*(kb.star_to_clique() for kb in parts), model=model, **options)
+            return fitted(*parts), None
+        triples = fitted(*(kb.star_to_clique() for kb in parts))
         return triples.per_slot(*parts), triples
 
     def sample(self, kb):
@@ -106,9 +113,10 @@ class Experiments:
             options = {"epochs": self.args.epochs or 5, "negatives": 256, "hard_negatives": 0.5}
             if model in BINARY:  # An epoch opens one of a triple's two slots.
                 options |= {"open_slots": "bernoulli"}
-            results[model] = {d: self.kept(self.link, model, dim=d, **options) for d in dims}
+            widths = [d for d in dims if model != "transr" or d <= self.args.transr]
+            results[model] = {d: self.kept(self.link, model, dim=d, **options) for d in widths}
         paper_plots.against_width(results, self.args.figures / "links.svg")
-        for dim in (dims[0], dims[-1]):
+        for dim in dims if self.quick else (25, 100):
             print(f"\nWidth {dim}: raw hits@10, raw mean rank, filtered MRR.\n")
             self.show_links({model: own[dim] for model, own in results.items()})
 
@@ -127,7 +135,7 @@ class Experiments:
         self.show_links({model: self.kept(self.link, model, **options) for model in names})
 
     def classify(self, data, model, **options):
-        predictor, triples = self.fit(data, model, **options)
+        predictor, triples = self.fit(data, model, model == "default", **options)
         judged, draws = triples or predictor, 2 if self.quick else self.args.draws
         test = self.sample(judged.test)
         result = {"honest": judged.evaluate_classification(test, draws=draws)}
@@ -142,8 +150,8 @@ class Experiments:
         for name, published in (TABLE_5 | {"correlate": (), "default": ()}).items():
             model, _, opening = name.partition(" ")
             cells = []
-            for i, (data, epochs) in enumerate((("fb15k", 2), ("jf17k", 10))):
-                options = {"dim": 50, "epochs": self.args.epochs or epochs, "negatives": 256}
+            for i, (data, epochs) in enumerate((("fb15k", 2), ("jf17k", 8))):
+                options = {"dim": 32, "epochs": self.args.epochs or epochs, "negatives": 256}
                 options |= {"hard_negatives": 0.5, "open_slots": opening or "all"}
                 if not published and data == "fb15k":
                     cells += [""] * 3
@@ -176,7 +184,7 @@ class Experiments:
     def project(self, model):
         """Some training facts of the five commonest relations, on their two main axes."""
         options = {"dim": 25, "epochs": self.args.epochs or 10, "negatives": 256}
-        predictor, _ = self.fit("jf17k", model, **options)
+        predictor, _ = self.fit("jf17k", model, False, **options)
         kb = predictor.train
         common = np.bincount(kb.relation).argsort()[-5:]
         kb = kb.select(np.concatenate([np.flatnonzero(kb.relation == r)[:150] for r in common]))
@@ -199,6 +207,7 @@ def main(argv=None):
     parser.add_argument("--epochs", type=int, help="In place of each experiment's own.")
     parser.add_argument("--model", nargs="+", help="For `published`.")
     parser.add_argument("--ranked", type=int, default=3000, help="Held-out facts to judge on.")
+    parser.add_argument("--transr", type=int, default=100, help="Its greatest width in `links`.")
     parser.add_argument("--draws", type=int, default=20)
     parser.add_argument("--keep", type=Path, default=Path("runs/papers"))
     parser.add_argument("--figures", type=Path, default=Path("runs/papers"))

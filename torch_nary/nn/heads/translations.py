@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.linalg import vecdot
 from torch.nn import Embedding
 
 from torch_nary.errors import InputError
 from torch_nary.nn.heads.binary import BinaryHead
-from torch_nary.ops import Picks, Pool, normalize
+from torch_nary.ops import Picks, Pool, normalize, product
 from torch_nary.ops.by_role import by_role
 from torch_nary.ops.query import Query, Term, project, runs
 
@@ -102,8 +103,11 @@ class _Mapped(Term):
             return pool.map(self.each, len(self.relation))
         run, first = runs(self.relation)
         matrices = self.head.matrix.index_select(0, self.relation[first])
-        tiles = matrices.split(max(1, _TILE // max(1, pool.x.numel())))
-        squares = torch.cat([(pool.x @ tile).square().sum(2) for tile in tiles])
+        tiles = matrices.mT.split(max(1, _TILE // max(1, pool.x.numel())))
+        mapped = (
+            product(pool.x, tile.flatten(0, 1)).unflatten(1, tile.shape[:2]) for tile in tiles
+        )
+        squares = torch.cat([vecdot(x, x).T for x in mapped])
         across = pool.dot(2 * self.head.mapped(self.target, self.relation, transposed=True))
         return across - squares.index_select(0, run) - self.target.square().sum(1, keepdim=True)
 
