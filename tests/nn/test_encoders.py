@@ -85,3 +85,15 @@ def test_features_rank_entities_unseen_in_training_and_are_saved(graph, tmp_path
 
     fitted.save(tmp_path)
     assert_close(tn.load(tmp_path).entity_vectors, fitted.entity_vectors)
+
+
+@pytest.mark.parametrize(
+    "options", [{"num_blocks": 2}, {"num_bases": 2, "aggr": "degree"}, {"aggr": "sum"}]
+)
+def test_a_pass_in_parts_equals_the_whole_one(options, monkeypatch):
+    kb, hidden = random_kb(), torch.tensor([3, 4, 20])
+    encoder = tn.nn.FactGraphEncoder(kb.num_entities, kb.num_roles, 4, 2, **options).double()
+    expected = [encoder(kb.to_hetero_data(), facts) for facts in (None, hidden)]
+    monkeypatch.setattr("torch_nary.nn.encoders._SLOTS", 17)
+    with torch.no_grad():
+        assert_close([encoder(kb.to_hetero_data(), facts) for facts in (None, hidden)], expected)

@@ -10,6 +10,9 @@ from torch_geometric.data import HeteroData
 
 from torch_nary.nn.part import Part
 from torch_nary.nn.role_conv import RoleConv
+from torch_nary.ops.role_matmul import role_degree, role_matmul
+
+_SLOTS = 1 << 21  # Without gradients, a pass holds the facts of about this many slots at a time.
 
 
 class Encoder(Part):
@@ -163,7 +166,33 @@ class FactGraphEncoder(Encoder):
                 hidden = torch.isin(data["fact"].n_id, hidden).nonzero()[:, 0]
             shown = x.new_ones(size[1]).index_fill_(0, hidden, 0)[has.edge_index[0]]
             weight = shown if weight is None else weight * shown
+        linear = self.arguments["aggr"] not in ("max", "min")
+        if linear and len(has.role) > _SLOTS and not torch.is_grad_enabled():
+            return self._in_parts(x, data, weight)
         for to_fact, to_entity in zip(self.to_fact, self.to_entity, strict=True):
             fact = to_fact((x, None), fills.edge_index, fills.role, size=size).relu_()
             x = to_entity((fact, None), has.edge_index, has.role, weight, size[::-1]).add_(x)
+        return x
+
+    def _in_parts(self, x: Tensor, data: HeteroData, weight: Tensor | None) -> Tensor:
+        """The same result, with vectors for only a share of the facts at a time."""
+        fills, has = data["entity", "fills", "fact"], data["fact", "has", "entity"]
+        (fact, entity), aggr = has.edge_index, self.arguments["aggr"]
+        group = (entity * self.arguments["num_roles"] + has.role).unique(return_inverse=True)[1]
+        count = role_degree(None if weight is None else weight != 0, group, entity, len(x), aggr)
+        weight = (1 if weight is None else weight) / count.to(x.dtype)
+        del group, count
+        step = max(1, data["fact"].num_nodes * _SLOTS // len(fact))
+        for to_fact, to_entity in zip(self.to_fact, self.to_entity, strict=True):
+            out = x.clone()
+            for first in range(0, data["fact"].num_nodes, step):
+                into, back = (
+                    (f >= first) & (f < first + step) for f in (fills.edge_index[1], fact)
+                )
+                edges = torch.stack([fills.edge_index[0, into], fills.edge_index[1, into] - first])
+                u = to_fact((x, None), edges, fills.role[into], size=(len(x), step)).relu_()
+                edges = torch.stack([fact[back] - first, entity[back]])
+                matrices = (to_entity.weight, to_entity.comp)
+                out += role_matmul(u, *matrices, weight[back], edges, has.role[back], len(x))
+            x = out
         return x
