@@ -14,6 +14,6 @@ def gm_transh(
 ) -> tuple[Model, Settings]:
     keys, key_node, relation = map(torch.from_numpy, node_table(kb))
     sizes = (kb.num_relations, kb.num_roles, dim, len(relation), len(keys))
-    head = GmTransH(*sizes, kind, beta, 0.05, 0.8 * regularised, 0.1 * regularised)
+    head = GmTransH(*sizes, kind, beta, 0.05, 0.8 * regularised, 0.1 * regularised, regularised)
     encoder = LookupEncoder(kb.num_entities, dim)
     return Model(encoder, head.match(keys, key_node, relation), SoftmaxLoss(**LOSS)), SETTINGS

@@ -19,7 +19,8 @@ class Rivals(NamedTuple):
 
     Attributes:
         answer: ``[B, dim]``, each answer's vector.
-        negative: ``[K, dim]``, the vectors of negatives that all share, or else each one's own.
+        negative: ``[K, dim]``, the vectors of negatives that all share. Or else each query's own
+            ``1 + K`` candidates, of which its answer is the first.
         skip: ``[2, P]``, the distinct (query, negative) pairs that are in fact true.
         weight: ``[K]``, how many entities each negative stands for. 1 if they are all there.
         importance: ``[B]``, the queries' weights in the loss, if they differ. Their mean is 1.
@@ -39,6 +40,8 @@ class Rivals(NamedTuple):
 
     def mean(self, values: Tensor) -> Tensor:
         """The row means of ``[B, K]`` values that are zero where skipped."""
+        if not self.skip.numel():
+            return values.mean(1)
         count = values.size(1) - torch.bincount(self.skip[0], minlength=len(values))
         return values.sum(1) / count.clamp(min=1)
 
@@ -55,7 +58,12 @@ class Loss(Part):
 
     def contrast(self, query: Query, rivals: Rivals) -> Tensor:
         """The mean cost of a batch of queries."""
-        positive, negative = query.score_each(rivals.answer), query.score_all(rivals.negative)
+        negative = query.score_all(rivals.negative)
+        if isinstance(rivals.negative, Picks):
+            first, negative = negative.split([1, negative.size(1) - 1], 1)
+            positive = first.squeeze(1)
+        else:
+            positive = query.score_each(rivals.answer)
         cost = self.cost(positive, negative, rivals)
         return (cost if rivals.importance is None else cost * rivals.importance).mean()
 

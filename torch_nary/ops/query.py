@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Self
 
 import torch
@@ -13,7 +13,7 @@ from torch_nary.ops.picked import SQUARED
 from torch_nary.ops.pools import Picks, Pool
 from torch_nary.ops.rows import Rows
 
-_FEW = 2  # Up to this many candidates per query, gathering them once beats a kernel per term.
+_FEW = 3  # Up to this many candidates per query, gathering them once beats a kernel per term.
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,10 @@ class Term:
     def all(self, pool: Pool | Picks) -> Tensor:
         """The scores ``[B, C]`` of ``C`` candidates per query."""
         raise NotImplementedError
+
+    def expanded(self) -> Sequence["Term"]:
+        """Terms that add up to this one, in the form that is best for many candidates."""
+        return [self]
 
     def times(self, factor: float) -> "Term":
         """This term multiplied by a positive number."""
@@ -85,9 +89,6 @@ class Square(Term):
     normal: Tensor | None
     group: Tensor
 
-    def each(self, x: Tensor) -> Tensor:
-        return -(self.scale * project(x, self.normal)).square().sum(-1)
-
     def all(self, pool: Pool | Picks) -> Tensor:
         if isinstance(pool, Picks):
             squares = pool.sum(SQUARED, self.scale, torch.zeros_like(self.scale))
@@ -107,8 +108,29 @@ class Square(Term):
         length = (scale * normal).square().sum(1, keepdim=True)
         return along * (2 * weighted - length * along) - squares
 
+
+@dataclass(frozen=True)
+class L2(Term):
+    """``−‖scale ∘ P(e) + shift‖²``."""
+
+    scale: Tensor
+    shift: Tensor
+    normal: Tensor | None
+    group: Tensor
+
+    def each(self, x: Tensor) -> Tensor:
+        gap = torch.addcmul(self.shift, self.scale, project(x, self.normal))
+        return -vecdot(gap, gap)
+
+    def expanded(self) -> Sequence[Term]:
+        return [
+            Dot(-2 * project(self.scale * self.shift, self.normal)),
+            Square(self.scale, self.normal, self.group),
+            Constant(-self.shift.square().sum(-1)),
+        ]
+
     def times(self, factor: float) -> Term:
-        return replace(self, scale=factor**0.5 * self.scale)
+        return replace(self, scale=factor**0.5 * self.scale, shift=factor**0.5 * self.shift)
 
 
 @dataclass(frozen=True)
@@ -163,7 +185,7 @@ def runs(group: Tensor) -> tuple[Tensor, Tensor]:
 
 def project(x: Tensor, normal: Tensor | None) -> Tensor:
     """``P(x) = x − (normal · x) normal``, row by row. With no normal, ``x``."""
-    return x if normal is None else x - vecdot(normal, x)[..., None] * normal
+    return x if normal is None else x.addcmul(vecdot(normal, x)[..., None], normal, value=-1)
 
 
 class Query:
@@ -210,11 +232,7 @@ class Query:
         """
         if group is None:
             group = torch.arange(len(shift), device=shift.device)
-        return cls(
-            Dot(-2 * project(scale * shift, normal)),
-            Square(scale.expand_as(shift), normal, group),
-            Constant(-shift.square().sum(-1)),
-        )
+        return cls(L2(scale.expand_as(shift), shift, normal, group))
 
     @classmethod
     def side_by_side(cls, queries: Sequence["Query"]) -> Self:
@@ -241,6 +259,10 @@ class Query:
             raise ValueError(f"A query's weight cannot be negative, but it is {factor}.")
         return self if factor == 1 else Query(*(term.times(factor) for term in self.terms))
 
+    @cached_property
+    def _expanded(self) -> list[Term]:
+        return Query(*(part for term in self.terms for part in term.expanded())).terms
+
     def score_each(self, x: Tensor) -> Tensor:
         """The scores ``[B]`` of one candidate per query, given as ``[B, dim]``."""
         return reduce(torch.add, (term.each(x) for term in self.terms))
@@ -256,5 +278,5 @@ class Query:
         pool = Pool(x) if isinstance(x, Tensor) else x
         if isinstance(pool, Picks) and len(pool) <= _FEW:
             return pool.map(self.score_each, len(pool.index)).contiguous()
-        first, *rest = self.terms
+        first, *rest = self._expanded
         return reduce(Tensor.add_, (term.all(pool) for term in rest), first.all(pool).contiguous())

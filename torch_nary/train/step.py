@@ -87,7 +87,9 @@ class Step:
         self, rows: Rows, batch: Batch, sample: Sample, importance: np.ndarray | None
     ) -> Tensor:
         head, shared = self._model.head, sample.entity.ndim == 1
-        ids = (batch.entity.cpu().numpy(), self._kb.entity[batch.slots], sample.entity)
+        true = self._kb.entity[batch.slots]
+        others = sample.entity if shared else np.column_stack([true, sample.entity])
+        ids = (batch.entity.cpu().numpy(), true, others)
         visible, answer, negative = map(self._tensor, map(self._renumber or np.asarray, ids))
         rivals = Rivals(
             head.candidates(rows.take(answer)),

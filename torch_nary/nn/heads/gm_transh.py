@@ -23,7 +23,7 @@ class GmTransH(MTransH):
 
     :math:`g(v)` is :math:`\|b_r - v\|_2` for ``"zero"``, what that exceeds ``radius`` by for
     ``"radius"``, :math:`1 - \cos(b_r, v)` for ``"cosine"``, and 0 for ``"free"``, which is
-    m-TransH:ID. It is the same for all of a query's candidates, so it is also a penalty.
+    m-TransH:ID.
 
     A query takes the node that its ``key`` matches, or else the mean of its relation's nodes. The
     key depends on the visible slots alone. :meth:`match` gives the table.
@@ -38,6 +38,8 @@ class GmTransH(MTransH):
         beta: :math:`\beta`.
         radius: The paper's :math:`\epsilon`.
         node_dropout: The share of the training queries that take the mean, as most new ones must.
+        penalise: Whether :math:`\beta g` is a penalty too. It is the same for all of a query's
+            candidates, so a loss that compares those would never see it.
         dropout: See :class:`MTransH`.
     """
 
@@ -53,11 +55,13 @@ class GmTransH(MTransH):
         radius: float = 0.05,
         node_dropout: float = 0.0,
         dropout: float = 0.0,
+        penalise: bool = True,
     ) -> None:
         super().__init__(num_relations, num_roles, dim, dropout=dropout)
         if kind not in KINDS:
             raise unknown("constraint", kind, KINDS)
         self.kind, self.beta, self.radius, self.node_dropout = kind, beta, radius, node_dropout
+        self.penalise = penalise and kind != "free"
         # A node is kept as its difference from b_r.
         self.node, self.node_weight = (
             Embedding(num_nodes, dim, sparse=True),
@@ -99,7 +103,7 @@ class GmTransH(MTransH):
         return query + Query.constant(-self.beta * self._constraint(node, offset))
 
     def penalty(self, x: Tensor, facts: OpenFacts) -> Tensor:
-        if self.kind == "free":
+        if not self.penalise:
             return super().penalty(x, facts)
         normal, offset = self._hyperplane(facts.relation)
         node = project(offset + self._difference(facts), normal)
