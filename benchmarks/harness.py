@@ -4,11 +4,15 @@ import multiprocessing
 import resource
 import statistics
 import time
+import warnings
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 MEMORY_CAP = 16 << 30
+
+# `fit` returns after Ctrl-C, and such a model must not be measured.
+warnings.filterwarnings("error", "Training was interrupted")
 
 
 def measure(work: Callable[[], Any], seconds: float = 3) -> tuple[float, float]:

@@ -1,15 +1,17 @@
 """Each transform against a fact at a time."""
 
 from collections import Counter
-from itertools import combinations, product
+from itertools import permutations, product
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import as_ids, as_labels, random_kb
 from hypothesis import given
 from hypothesis import strategies as st
 
 import torch_nary as tn
+from torch_nary.data import share_vocabulary
 from torch_nary.data.fact_nodes import FACT_ID, group_keys
 
 kbs = st.builds(
@@ -49,7 +51,8 @@ def test_star_to_clique_has_a_triple_for_every_two_slots(kb):
     expected = {
         (f"{relation}/{a}.{b}", (("object", y), ("subject", x)))
         for relation, slots in facts_of(kb)
-        for (a, x), (b, y) in combinations(sorted(slots), 2)
+        for (a, x), (b, y) in permutations(slots, 2)
+        if a <= b
     }
     assert as_labels(kb.star_to_clique()) == Counter(expected)
 
@@ -60,6 +63,12 @@ def test_equations_29_to_31(write):
     triples = kb.star_to_clique()
     assert (triples.num_relations, len(triples), kb.num_roles) == (6 + 1 + 3, 6 + 6 + 1 + 3, 9)
     assert kb.select(slice(1)).star_to_clique().vocabulary == triples.vocabulary
+
+
+def test_a_pair_of_roles_that_only_another_split_has_keeps_its_type():
+    kb = tn.read(pd.DataFrame({"film": ["A", "B"], "actor": [["x"], ["y", "z"]]}))
+    first, second = share_vocabulary(*(kb.select([i]).star_to_clique() for i in (0, 1)))
+    assert second.num_entities == kb.num_entities and len(second) == 4 and len(first) == 1
 
 
 def test_star_to_clique_keeps_types(cast):

@@ -164,9 +164,16 @@ def test_mistakes(options, problem, tmp_path):
         run_ogb(**{"name": "ogbl-biokg", "model": "transe", "out": tmp_path} | options)
 
 
+def test_a_mistake_does_not_claim_the_folder(root, tmp_path):
+    options = {"root": root, "seeds": 1, "steps": 2, "hard_negatives": 0.5, "progress": False}
+    with pytest.raises(tn.InputError, match="width 7"):
+        run_ogb("ogbl-biokg", "complex-rp", tmp_path, dim=7, **options)
+    assert run_ogb("ogbl-biokg", "complex-rp", tmp_path, dim=8, **options)["seeds"] == 1
+
+
 def test_fit_takes_the_recipe_and_evaluate_the_negatives(root, tmp_path):
     train, valid, test = load_ogb("ogbl-biokg", root)
-    options = {"model": "transe", "paper": True, "dim": 8, "steps": 5, "progress": False}
+    options = {"model": "pairre", "paper": True, "dim": 8, "steps": 5, "progress": False}
     predictor = tn.fit(train, valid, test, **options)
     metrics = predictor.evaluate()
     scorer = Scorer(predictor.model.head, predictor.entity_vectors, train.vocabulary)

@@ -61,7 +61,7 @@ def test_every_head_scores_its_picks_as_it_scores_all(name, count):
 @pytest.mark.parametrize("row", [-1, 3])
 def test_a_row_outside_the_table_is_refused(row):
     with pytest.raises(IndexError, match=f"no row {row} among the 3"):
-        Query.dot(torch.ones(1, 2)).score_picked(torch.ones(3, 2), torch.tensor([[0, 1, row]]))
+        Query.dot(torch.ones(1, 2)).score_picked(torch.ones(3, 2), torch.tensor([[0, 1, 2, row]]))
 
 
 @pytest.mark.parametrize("compiled", [True, False])

@@ -10,6 +10,7 @@ import torch_nary as tn
 from torch_nary.models import MODELS
 from torch_nary.predictor import storage
 
+FORMAT_1 = Path(__file__).with_name("format-1")
 BINARY = ("transe", "transh", "transr", "rotate", "ntn", "complex", "complex-rp", "autosf")
 
 
@@ -48,11 +49,10 @@ def test_a_swapped_head_is_the_one_that_is_saved(cast, tmp_path, monkeypatch):
     assert_same(predictor, tn.load(tmp_path / "model"))
 
 
-@pytest.mark.parametrize("name", ["default", "correlate", "distmult", "m-transh", "triplere-v2"])
+@pytest.mark.parametrize("name", sorted(path.parent.name for path in FORMAT_1.glob("*/*")))
 def test_models_saved_in_format_1_still_open(name):
-    folder = Path(__file__).with_name("format-1")
-    expected = json.loads((folder / "scores.json").read_text())[name]
-    answers = tn.load(folder / name).predict("r", "object", {"subject": "a"}, include_known=True)
+    expected = json.loads((FORMAT_1 / "scores.json").read_text())[name]
+    answers = tn.load(FORMAT_1 / name).predict("r", "object", {"subject": "a"}, include_known=True)
     assert dict(zip(answers.entity, answers.score, strict=True)) == pytest.approx(
         expected, abs=1e-4
     )

@@ -39,6 +39,12 @@ def results(folder):
         x = model.vectors(kb.to_hetero_data())
         out[name] = [x, model.head.gate.weight.data, [[e["loss"], e["valid_mrr"]] for e in history]]
 
+    # One query a step, so that a process has none.
+    tiny = {"dim": 4, "epochs": 1, "open_slots": "in-turn", "progress": False}
+    out["idle"] = (
+        tn.fit(kb.select(slice(3)), model="pairre", **tiny).entity_vectors.isfinite().all()
+    )
+
     scorer = Scorer(model.head, x[shard.own].contiguous(), kb.vocabulary, shard=shard)
     negatives = np.random.default_rng(0).integers(n, size=(len(test.entity), 7))
     contest = Contest.of(test, negatives, np.arange(len(negatives)))

@@ -9,6 +9,7 @@ from torch.testing import assert_close
 
 import torch_nary as tn
 from torch_nary import models
+from torch_nary.cli import main
 from torch_nary.train import ProgressBar, checkpoint, train
 from torch_nary.train.run import Run
 
@@ -98,3 +99,29 @@ def test_the_default_model_resumes_in_any_stage(cast, tmp_path, monkeypatch):
     for part in ("model", "evidence"):
         states = (getattr(predictor, part).state_dict() for predictor in (resumed, whole))
         assert_close(*states, atol=0, rtol=0)
+
+
+def test_a_users_unseeded_model_resumes_but_is_not_taken_for_finished(tmp_path, monkeypatch):
+    def fit():
+        model = tn.Model(tn.nn.LookupEncoder(20, 4), tn.nn.DistMult(3, 4))
+        options = {"epochs": 2, "passes": 3, "checkpoint_every": 0, "progress": False}
+        return tn.fit(TRAIN, model=model, checkpoint=tmp_path / "run", **options).entity_vectors
+
+    torch.manual_seed(1)
+    with monkeypatch.context() as patch, pytest.raises(Killed):
+        after(4, Run, "step", kill, patch)
+        fit()
+    resumed, other = fit(), fit()
+    torch.manual_seed(1)
+    assert torch.equal(resumed, fit()) and not torch.equal(resumed, other)
+
+
+def test_an_interrupted_command_spares_the_model_that_is_there(predictor, tmp_path, monkeypatch):
+    predictor.save(tmp_path / "cast")
+    after(3, Run, "step", lambda: os.kill(os.getpid(), signal.SIGINT), monkeypatch)
+    command = ["", "fit", str(tn.datasets.EXAMPLE), f"--out={tmp_path / 'cast'}"]
+    monkeypatch.setattr("sys.argv", command)
+    with pytest.warns(UserWarning, match="interrupted"), pytest.raises(SystemExit, match="130"):
+        main()
+    assert tn.load(tmp_path / "cast").record["history"] == predictor.record["history"]
+    assert tn.load(tmp_path / "cast-interrupted").record["interrupted"]

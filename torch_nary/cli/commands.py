@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option, Typer
+from typer import Argument, Exit, Option, Typer
 
 import torch_nary as tn
 from torch_nary.cli.output import (
@@ -65,7 +65,8 @@ def fit(
 ) -> None:
     """Train a model, save it, and rank held-out facts. A file is split 80/10/10."""
     from torch_nary.data.columns import predictable
-    from torch_nary.predictor.storage import check_target
+    from torch_nary.ops import Shard
+    from torch_nary.predictor.storage import FILE, check_target
 
     check_target(out)
     if checkpoint and checkpoint.resolve().is_relative_to(out.resolve()):
@@ -94,8 +95,14 @@ def fit(
         paper=paper,
         **chosen,
     )
-    predictor.save(out)
-    remark(f"Saved the model in {out}.")
+    interrupted = predictor.record.get("interrupted")
+    while interrupted and (out / FILE).exists():  # A finished model must not give way to this one.
+        out = out.resolve().with_name(f"{out.resolve().name}-interrupted")
+    if not Shard.current().index:
+        predictor.save(out)
+        remark(f"Saved the model in {out}.")
+    if interrupted:
+        raise Exit(130)
     metrics = predictor.evaluate()
     show_json(metrics.to_json()) if json else show_metrics(metrics)
 

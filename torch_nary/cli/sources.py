@@ -112,5 +112,5 @@ def settings(changes: list[str] | None) -> dict[str, Any]:
             chosen[name.replace("-", "_")] = json.loads(text.lower())
         except ValueError:
             chosen[name.replace("-", "_")] = text
-    Settings().changed(**chosen)
+    Settings.check_names(chosen)
     return chosen

@@ -40,7 +40,12 @@ def align(kb: KnowledgeBase, onto: Vocabulary) -> KnowledgeBase:
     known = {(role.name, role.relation): i for i, role in enumerate(onto.roles)}
     owner = [SHARED if r.relation == SHARED else int(relation[r.relation]) for r in own.roles]
     role = _ids(known, zip((r.name for r in own.roles), owner, strict=True))
-    roles = (*onto.roles, *(Role(*key) for key in list(known)[len(onto.roles) :]))
+    type_id = {name: i for i, name in enumerate(onto.types)}
+    types = dict(
+        zip(role.tolist(), (type_id.get(own.types[r.type], 0) for r in own.roles), strict=True)
+    )
+    new = list(enumerate(known))[len(onto.roles) :]
+    roles = (*onto.roles, *(Role(*key, types[i]) for i, key in new))
 
     # An entity takes the type that its role has in `onto`: another file may have joined other
     # columns. Only labels in use are carried over.

@@ -47,9 +47,11 @@ def reify(kb: KnowledgeBase) -> KnowledgeBase:
 
 def _pairs(kb: KnowledgeBase) -> tuple[np.ndarray, np.ndarray, list[Pair], np.ndarray]:
     """Each two slots of a fact, the pairs of roles, and which of those the two slots fill."""
-    order = np.lexsort((kb.entity, kb.role, kb.fact))  # The slots' order means nothing.
+    order = np.lexsort((kb.role, kb.fact))  # The slots' order means nothing.
     after = np.arange(1, len(order) + 1)
     first, second = (order[i] for i in expand(after, kb.ptr[kb.fact + 1] - after))
+    same = kb.role[first] == kb.role[second]  # Neither of two such slots comes first.
+    first, second = np.r_[first, second[same]], np.r_[second, first[same]]
     shape = (kb.num_relations, kb.num_roles, kb.num_roles)
     code = np.ravel_multi_index(
         (kb.relation[kb.fact[first]], kb.role[first], kb.role[second]), shape

@@ -17,6 +17,7 @@ from torch_nary.evidence.patterns import Patterns, count_patterns, sample_slots
 from torch_nary.evidence.reranker import Reranker
 from torch_nary.evidence.shortlist import Shortlists, shortlist
 from torch_nary.nn import Model
+from torch_nary.ops import Shard
 from torch_nary.train import ProgressBar, Settings, train, train_members
 
 _HELD_OUT = 0.1  # The largest share of the facts that a trial holds out.
@@ -62,9 +63,15 @@ def train_with_evidence(
     for trial in range(trials):
         out = np.isin(np.arange(len(kb)), order[trial * size : (trial + 1) * size])
         rest, held, member = kb.select(~out), kb.select(out), members[trial % len(members)]
+        earlier = deepcopy(member.state_dict()) if trial >= len(members) else None
         member.load_state_dict(start[trial % len(members)])
         timed = replace(settings, time_budget=stage(f"trial {trial + 1} of {trials}", training))
-        train(member, rest, None, timed, int(rng.integers(1 << 32)), bar)
+        try:
+            train(member, rest, None, timed, int(rng.integers(1 << 32)), bar)
+        except KeyboardInterrupt:
+            if earlier:  # A whole trial did better than a part of one.
+                member.load_state_dict(earlier)
+            raise
         index = FactIndex(rest, kb)
         patterns = _count(index, partial, rng, stage("counting patterns", counting))
         seconds = stage("listing candidates", 0.08 / trials)
@@ -83,6 +90,10 @@ def train_with_evidence(
     scorer = _scorer(model, kb)
     if examples := _examples(scorer, index, patterns, scale, valid, 0, _CALIBRATED, rng, seconds):
         reranker.calibrate(*_joined(examples))
+    for (
+        weight
+    ) in reranker.state_dict().values():  # Under torchrun, each process has fitted its own.
+        Shard.current().copy_first(weight)
     return Evidence(patterns, reranker, scale)
 
 

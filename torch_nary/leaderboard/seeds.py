@@ -18,7 +18,7 @@ from torch_nary.evaluate import Scorer
 from torch_nary.evaluate.ogb import evaluator, official_metrics
 from torch_nary.files import write_atomically
 from torch_nary.leaderboard.form import as_markdown, fill_in, hardware
-from torch_nary.models.recipes import PAPER, find_recipe, ogb_model
+from torch_nary.models.recipes import ogb_model, recipe_settings
 from torch_nary.nn import ShardedEncoder
 from torch_nary.ops import Shard
 from torch_nary.predictor.device import resolve_device
@@ -51,7 +51,7 @@ def run_ogb(
         progress: Whether to show progress on standard error.
         **settings: Fields of :class:`~torch_nary.train.Settings`, in place of the recipe's.
     """
-    find_recipe(name, model), evaluator(name), PAPER.changed(**settings)  # Mistakes show at once.
+    recipe_settings(name, model).changed(**settings), evaluator(name)  # Mistakes show at once.
     if seeds < 1 or (dim is not None and dim < 1):
         raise InputError("seeds and dim must be 1 or more.")
     shard, out, device = Shard.current(), Path(out).expanduser(), resolve_device(device)
@@ -124,11 +124,11 @@ def _run(
 
 def _claim(out: Path, plan: dict[str, Any]) -> None:
     """Refuses a folder of other results, which would be averaged with these or overwritten."""
-    if (path := out / "plan.json").exists():
-        if (other := json.loads(path.read_text())) != plan:
-            raise InputError(f"{out} holds another run, {other}. Choose another folder.")
-    elif any(out.glob("seed-*")) or any(out.glob("submission.*")):
+    path, seeds = out / "plan.json", [*out.glob("seed-*.json"), *out.glob("seed-*/*")]
+    if not path.exists() and (seeds or any(out.glob("submission.*"))):
         raise InputError(f"{out} has files that this run would overwrite. Choose another folder.")
+    if seeds and (other := json.loads(path.read_text())) != plan:
+        raise InputError(f"{out} holds another run, {other}. Choose another folder.")
     _write(path, json.dumps(plan, indent=2))
 
 

@@ -40,7 +40,9 @@ class Batch(NamedTuple):
         chosen, rate = torch.rand(2, len(self.slots), device=self.entity.device)
         rate = (rate * (chosen < share))[self.facts.fact]
         visible = torch.rand_like(rate) >= rate
-        facts = OpenFacts(*self.facts[:2], self.facts.fact[visible], self.facts.role[visible])
+        relation, open_role, fact, role, key = self.facts
+        key = None if key is None else key.index_fill(0, fact[~visible], 0)
+        facts = OpenFacts(relation, open_role, fact[visible], role[visible], key)
         return self._replace(facts=facts, entity=self.entity[visible])
 
 

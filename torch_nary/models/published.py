@@ -1,10 +1,9 @@
-"""The named models with their papers' losses and settings, in place of the tuned ones."""
+"""The models of Huang et al. with that paper's losses and settings, not the tuned ones."""
 
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from torch_nary.models.recipes import PAPER as OGB
-from torch_nary.nn import JointLoss, Loss, MarginLoss, SelfAdversarialLoss
+from torch_nary.nn import JointLoss, Loss, MarginLoss
 from torch_nary.train import Settings
 
 
@@ -41,7 +40,6 @@ def published() -> dict[str, Published]:
     def triples(**options: Any) -> Published:
         return Published({"dim": 100} | options, MarginLoss(), _sgd(open_slots="bernoulli"))
 
-    tripled = Published({"dim": 200}, SelfAdversarialLoss(), OGB)
     return {
         "gm-transh-zero": grouped(150, 0.01, 0.5, 960),
         "gm-transh-radius": grouped(250, 0.05, 1.0, 480),
@@ -53,7 +51,4 @@ def published() -> dict[str, Published]:
         "transr": triples(),
         "ntn": triples(dim=50),
         "correlate": Published({}, JointLoss(), replace(_sgd(), open_slots="all", lr=1.0)),
-        "triplere": tripled,
-        "triplere-v2": tripled,
-        "pairre": tripled,
     }

@@ -15,7 +15,7 @@ from torch_nary.errors import unknown
 from torch_nary.files import cache_folder
 from torch_nary.train import Settings
 
-PAPER = Settings(
+_TRAINING = Settings(
     steps=700_000,
     lr=5e-4,
     schedule="step",
@@ -64,6 +64,15 @@ _BIOKG["triplere-nodepiece"] = _WIKIKG2["triplere-nodepiece"]
 RECIPES = {"ogbl-wikikg2": _WIKIKG2, "ogbl-biokg": _BIOKG}
 
 
+def recipe_settings(data: str, model: str) -> Settings:
+    """How ``model`` is trained on ``data``."""
+    recipe = find_recipe(data, model)
+    settings = replace(_TRAINING, lr=recipe.lr, steps=recipe.steps)
+    if model == "complex-rp":
+        return replace(settings, negatives=2048, shared_negatives=True, weigh_facts=False)
+    return settings
+
+
 def find_recipe(data: str, model: str) -> Recipe:
     """The recipe, or an error that suggests the nearest names."""
     if data not in RECIPES:
@@ -78,7 +87,7 @@ def ogb_model(
 ) -> tuple[nn.Model, Settings]:
     """A new model for the training triples ``kb``, and the settings that it takes on ``data``."""
     recipe = find_recipe(data, model)
-    dim, settings = dim or recipe.dim, replace(PAPER, lr=recipe.lr, steps=recipe.steps)
+    dim = dim or recipe.dim
     encoder: nn.Encoder
     if model == "triplere-nodepiece":
         encoder = nn.NodePiece(kb.num_entities, kb.num_roles, dim)
@@ -86,7 +95,5 @@ def ogb_model(
     else:
         encoder = nn.ShardedEncoder(kb.num_entities, dim, bound=(recipe.gamma + 2) / dim)
     head = recipe.head(kb.num_relations, dim, recipe.gamma)
-    if model == "complex-rp":
-        settings = replace(settings, negatives=2048, shared_negatives=True, weigh_facts=False)
-        return nn.Model(encoder, head, nn.RelationPredictionLoss()), settings
-    return nn.Model(encoder, head, nn.SelfAdversarialLoss()), settings
+    loss = nn.RelationPredictionLoss() if model == "complex-rp" else nn.SelfAdversarialLoss()
+    return nn.Model(encoder, head, loss), recipe_settings(data, model)

@@ -192,7 +192,7 @@ class FactGraphEncoder(Encoder):
                 edges = torch.stack([fills.edge_index[0, into], fills.edge_index[1, into] - first])
                 u = to_fact((x, None), edges, fills.role[into], size=(len(x), step)).relu_()
                 edges = torch.stack([fact[back] - first, entity[back]])
-                matrices = (to_entity.weight, to_entity.comp)
+                matrices: tuple[Any, Any] = (to_entity.weight, to_entity.comp)
                 out += role_matmul(u, *matrices, weight[back], edges, has.role[back], len(x))
             x = out
         return x

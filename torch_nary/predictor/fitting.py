@@ -61,7 +61,7 @@ def fit(
             ``time_budget``, in place of the model's own.
     """
     settings |= {} if epochs is None else {"epochs": epochs}
-    Settings().changed(**settings)  # Mistakes show before any work is done.
+    Settings.check_names(settings)
     check_facts(train=train, valid=valid, test=test)
     if not isinstance(model, str | Model) or not isinstance(loss, Loss | None):
         raise InputError("model must be a name or a Model, and loss a torch_nary.nn.Loss.")
@@ -93,9 +93,15 @@ def fit(
             members = [Model(member.encoder, member.head, loss) for member in model.members]
             model = Ensemble(members) if isinstance(model, Ensemble) else members[0]
         chosen = chosen.changed(**settings)
+        if chosen.partial_queries and model.head.binary:
+            raise InputError("partial_queries would leave a triple's query with nothing given.")
         job = (model.to(device), train, valid, chosen, seed, progress)
         model, learnt, record = _train(*job, name == "default" if evidence is None else evidence)
-    record |= {"model": name, "seed": seed, "settings": asdict(replace(chosen, checkpoint=None))}
+    record |= {
+        "model": name,
+        "seed": int(seed),
+        "settings": asdict(replace(chosen, checkpoint=None)),
+    }
     record["absorb"] = not train.vocabulary.benchmark if absorb is None else absorb
     return Predictor(model, train, valid, test, record, learnt)
 

@@ -161,7 +161,7 @@ class Predictor:
         from torch_nary.predictor.verdicts import Judge, verdicts
 
         check_facts(facts=facts)
-        basis, (facts,) = self._basis.meeting(facts)
+        basis, (facts,) = self._strict.meeting(facts)
         return verdicts(Judge(basis, facts), facts, self._thresholds)
 
     def complete(

@@ -43,7 +43,9 @@ class Judge:
         """One per relation, from the facts ``valid`` and from ``false`` ones or corruptions."""
         train = self.basis.train
         if not len(valid := valid.select(~valid.among(train) & ~valid.among(self.basis.more))):
-            raise InputError("Thresholds are fitted on held-out facts: give valid= to fit.")
+            raise InputError(
+                "Thresholds need valid facts that are not trained on or added: give valid= to fit."
+            )
         rng, own, parts = np.random.default_rng(0), self.scores(valid), []
         for _ in range(np.clip(_EXAMPLES // len(valid), 1, _DRAWS) if false is None else 1):
             parts.append(self._contrast(valid, own, false, rng))

@@ -23,7 +23,11 @@ Groups = dict[str, dict[str, Tensor]]
 
 
 class Checkpoint:
-    """Runs with other facts, settings, seeds or initial weights never touch each other's files."""
+    """Runs with other facts, models, settings or seeds never touch each other's files.
+
+    A user's own model may start from other random weights each time, so an unfinished run is taken
+    up whatever they are. A finished one stands in only for a run from the same weights.
+    """
 
     def __init__(
         self,
@@ -41,16 +45,17 @@ class Checkpoint:
         for kb in parts:
             for array in (kb.relation, kb.ptr, kb.role, kb.entity):
                 key.update(array.data)
+        self._name = f"checkpoint-{key.hexdigest()[:24]}"
         for value in model.state_dict().values():
             key.update(value.cpu().reshape(-1).view(torch.uint8).numpy().data)
-        self._name = f"checkpoint-{key.hexdigest()[:24]}"
+        self._start = key.hexdigest()
 
     def save(self, step: int, groups: Groups, state: dict[str, Any]) -> None:
         """Earlier files go only when every process has written its new one."""
         tensors = {f"{g}/{k}": v.cpu().contiguous() for g in groups for k, v in groups[g].items()}
         with replacing(path := self._path(step)) as temporary:
             try:
-                save_file(tensors, temporary, {"state": json.dumps(state)})
+                save_file(tensors, temporary, {"state": json.dumps(state), "start": self._start})
             except SafetensorError as error:
                 raise OSError(str(error)) from error
         self._shard.each(step)
@@ -70,9 +75,11 @@ class Checkpoint:
                 for name in file.keys():  # noqa: SIM118
                     group, _, key = name.partition("/")
                     groups.setdefault(group, {})[key] = file.get_tensor(name)
-                return groups, json.loads(file.metadata()["state"])
+                state, start = json.loads(file.metadata()["state"]), file.metadata()["start"]
         except SafetensorError as error:
             raise InputError(f"{self._path(step)} is damaged. Delete it: {error}") from error
+        usable = not state["over"] or start == self._start
+        return (groups, state) if all(self._shard.each(usable)) else None
 
     def _path(self, step: int) -> Path:
         return self._folder / f"{self._name}-{step}.safetensors"

@@ -111,7 +111,8 @@ class Run:
             groups["facts"] = {"order": torch.from_numpy(np.concatenate(self._shares))}
         return groups, {
             "schedule": (self.schedule.steps, self.schedule.seconds),
-            "run": (self.over, self.history, self._losses, self._reported),
+            "over": self.over,
+            "run": (self.history, self._losses, self._reported),
             "best": best and (best.mrr, best.misses),
             "rng": self._rng.bit_generator.state,
         }
@@ -124,7 +125,7 @@ class Run:
             torch.cuda.set_rng_state(groups["random"]["cuda"].clone(), self.vectors.device)
         self._rng.bit_generator.state = state["rng"]
         self.schedule = Schedule(self._settings, self._per_epoch, *state["schedule"])
-        self.over, self.history, self._losses, self._reported = state["run"]
+        self.over, (self.history, self._losses, self._reported) = state["over"], state["run"]
         if self.over:
             return
         self._optimizer.load_state_dict(groups.get("optimizer", {}))

@@ -1,9 +1,12 @@
 """How a model is trained."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
 from typing import Any, Self, get_args
+
+import numpy as np
 
 from torch_nary.errors import InputError, unknown
 from torch_nary.loader.openings import OPENINGS
@@ -71,10 +74,15 @@ class Settings:
     checkpoint: str | None = None
     checkpoint_every: float = 300.0
 
+    @classmethod
+    def check_names(cls, names: Iterable[str]) -> None:
+        """Refuses a name that is no setting's."""
+        for name in set(names).difference(known := [field.name for field in fields(cls)]):
+            raise unknown("setting", name, known)
+
     def changed(self, **changes: Any) -> Self:
         """These settings with some replaced. ``epochs`` overrules a number of ``steps``."""
-        for name in changes.keys() - (names := [field.name for field in fields(self)]):
-            raise unknown("setting", name, names)
+        self.check_names(changes)
         if "epochs" in changes:
             changes.setdefault("steps", None)
         return replace(self, **changes)
@@ -87,12 +95,16 @@ class Settings:
             value = getattr(self, field.name)
             if not isinstance(value, tuple(_NUMBERS.get(kind, kind) for kind in kinds)):
                 raise InputError(f"{field.name} must be {kinds[0].__name__}, not {value!r}.")
+            if isinstance(value, np.generic):  # JSON must take it.
+                object.__setattr__(self, field.name, value.item())
         for name in (*_POSITIVE, "neighbors", "time_budget"):
             if (value := getattr(self, name)) is not None and not value > 0:
                 raise InputError(f"{name} must be above 0, not {value}.")
         for name, choices in _CHOICES.items():
             if getattr(self, name) not in choices:
                 raise unknown(name, getattr(self, name), choices)
+        if self.weight_decay < 0:
+            raise InputError(f"weight_decay must be 0 or more, not {self.weight_decay}.")
         if not 0 <= self.partial_queries <= 1:
             raise InputError(f"partial_queries must be from 0 to 1, not {self.partial_queries}.")
         if not 0 <= self.hard_negatives < 1:

@@ -57,8 +57,8 @@ class Vectors:
 
     def _collect(self, x: Tensor, source: Tensor | None = None) -> Rows:
         self._x, size = x, len(x if source is None else source)
-        if len(self._space) < size:  # Fresh memory costs more than the work that is done in it.
-            self._space = cpu.empty(x, min(size + size // 8, self._entities), x.size(1))
+        if len(self._space) <= size:  # Fresh memory costs more than the work that is done in it.
+            self._space = cpu.empty(x, min(size + size // 8, self._entities) + 1, x.size(1))
         return Rows.collecting(x, self._space[:size], source)
 
 
