@@ -105,6 +105,8 @@ class Experiments:
             result["per triple"] = self.ranks(triples)
         if model in GROUPED:
             result["oracle"] = self.ranks(predictor, oracle=True)
+        if options.get("paper"):
+            result |= self.judge(model, triples or predictor)
         return result | {"seconds": predictor.record["history"][-1]["seconds"]}
 
     def links(self):
@@ -132,15 +134,22 @@ class Experiments:
     def published(self):
         options = {"dim": 25, "paper": True, "epochs": self.args.epochs or 1000}
         names = self.args.model or ("m-transh", *GROUPED)
-        self.show_links({model: self.kept(self.link, model, **options) for model in names})
+        results = {model: self.kept(self.link, model, **options) for model in names}
+        self.show_links(results)
+        print()
+        header("model", "classification", "oracle")
+        for model, result in results.items():
+            row([f"`{model}`", *accuracies(result)])
 
     def classify(self, data, model, **options):
         predictor, triples = self.fit(data, model, model == "default", **options)
-        judged, draws = triples or predictor, 2 if self.quick else self.args.draws
-        test = self.sample(judged.test)
-        result = {"honest": judged.evaluate_classification(test, draws=draws)}
+        return self.judge(model, triples or predictor)
+
+    def judge(self, model, predictor):
+        test, draws = self.sample(predictor.test), 2 if self.quick else self.args.draws
+        result = {"honest": predictor.evaluate_classification(test, draws=draws)}
         if model in GROUPED:
-            result["oracle"] = judged.evaluate_classification(test, draws=draws, oracle=True)
+            result["told"] = predictor.evaluate_classification(test, draws=draws, oracle=True)
         return result
 
     def classification(self):
@@ -158,8 +167,7 @@ class Experiments:
                     continue
                 own = {} if model == "default" and not self.quick else options
                 result = self.kept(self.classify, data, model, **own)
-                for key in ("honest", "oracle"):
-                    cells.append(f"{100 * result[key]['accuracy']:.1f}" if key in result else "")
+                cells += accuracies(result)
                 cells.append(published[i] if published else "")
             row([name, *cells])
 
@@ -196,6 +204,10 @@ class Experiments:
     def nodes(self):
         panels = {model: self.kept(self.project, model) for model in GROUPED}
         paper_plots.fact_vectors(panels, self.args.figures / "fact-vectors.svg")
+
+
+def accuracies(result):
+    return [f"{100 * result[k]['accuracy']:.1f}" if k in result else "" for k in ("honest", "told")]
 
 
 def main(argv=None):

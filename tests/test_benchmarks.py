@@ -12,7 +12,7 @@ import torch_nary as tn
         ("links", 18, "links.svg"),
         ("classification", 14, None),
         ("ablation", 8, None),
-        ("published", 5, None),
+        ("published", 10, None),
         ("nodes", 0, "fact-vectors.svg"),
     ],
 )

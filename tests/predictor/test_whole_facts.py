@@ -82,7 +82,10 @@ def test_classify_gives_whole_fact_scores_and_tells_true_from_false(fitted, tupl
 def test_the_default_model_classifies_with_its_evidence(predictor):
     assert predictor.evaluate_classification(draws=1)["accuracy"] > 0.8
     assert predictor.classify(predictor.train.select(slice(20))).verdict.all()
-    assert (predictor.classify(predictor.test).score < 0).all()  # None is its own proof.
+    held_out = tn.Predictor(
+        predictor.model, predictor.train, predictor.valid, predictor.valid, {}, predictor.evidence
+    )
+    assert predictor.classify(predictor.test).score.equals(held_out.classify(predictor.test).score)
 
 
 def test_relations_are_ranked_over_all_orders_of_the_entities(fitted, tuples):

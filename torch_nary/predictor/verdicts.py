@@ -13,6 +13,7 @@ from torch_nary.predictor.basis import Basis
 
 _EXAMPLES = 20_000  # Thresholds are fitted on about this many false facts,
 _DRAWS = 5  # from at most this many draws.
+_STRAY = 0.1  # The share of mistakes that are taken to ignore the role.
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Judge:
     oracle: bool = False
 
     def scores(self, kb: KnowledgeBase, origin: KnowledgeBase | None = None) -> np.ndarray:
-        """The mean score of each fact's slots. With evidence, those are log-probabilities."""
+        """The mean score of each fact's slots, or with evidence the fact's log-odds."""
         basis, kb = self.basis, self.basis.checked(kb)
         scorer = basis.oracle(kb if origin is None else origin) if self.oracle else basis.scorer
         if not basis.evidence:
@@ -37,7 +38,9 @@ class Judge:
         own = np.empty(len(kb.entity))
         for batch in scorer(kb, np.arange(len(own))):
             own[batch.slots] = batch.scores.gather(1, batch.answer[:, None])[:, 0].cpu().numpy()
-        return np.bincount(kb.fact, own.clip(min=-50), len(kb)) / kb.arity
+        # A false fact is taken to be a true one in which one slot, any one, was drawn anew.
+        ratio = np.log(_chance_as_mistake(kb, basis.train)) - own.clip(min=-100)
+        return np.log(kb.arity) - np.logaddexp.reduceat(ratio, kb.ptr[:-1])
 
     def thresholds(self, valid: KnowledgeBase, false: KnowledgeBase | None = None) -> np.ndarray:
         """One per relation, from the facts ``valid`` and from ``false`` ones or corruptions."""
@@ -83,6 +86,16 @@ class Judge:
         truth = np.arange(len(kb) + len(false)) < len(kb)
         scores = np.concatenate([own, self.scores(false, origin)])
         return scores, truth, np.concatenate([kb.relation, false.relation])
+
+
+def _chance_as_mistake(kb: KnowledgeBase, train: KnowledgeBase) -> np.ndarray:
+    """How likely each slot's entity is to be drawn: mostly from its role, else from its type."""
+    words, count = kb.vocabulary, kb.num_entities
+    seen = np.unique(train.role * count + train.entity)
+    fillers = np.bincount(seen // count, minlength=kb.num_roles).clip(min=1)
+    candidates = np.array([len(entities) for entities in words.candidates])[words.role_type]
+    in_role = np.isin(kb.role * count + kb.entity, seen) / fillers[kb.role]
+    return (1 - _STRAY) * in_role + _STRAY / candidates[kb.role]
 
 
 def verdicts(judge: Judge, kb: KnowledgeBase, thresholds: np.ndarray) -> pd.DataFrame:
