@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import torch
 from torch import Tensor
@@ -95,6 +95,8 @@ class Picks:
 
 def _tiled(score: Each, candidates: Tensor, elements: int) -> Tensor:
     tiles = candidates.split(max(1, _TILE // max(1, elements)))
-    if len(tiles) == 1 or not torch.is_grad_enabled():
-        return torch.cat([score(tile) for tile in tiles]).T
-    return torch.cat([checkpoint(score, tile, use_reentrant=False) for tile in tiles]).T
+    if len(tiles) > 1 and torch.is_grad_enabled():
+        score = partial(checkpoint, score, use_reentrant=False)
+    # The round trip makes the gradient contiguous. A transposed one slows all ops behind it.
+    scores = torch.cat([score(tile) for tile in tiles])
+    return scores.flatten().view_as(scores).T

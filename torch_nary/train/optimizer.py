@@ -48,8 +48,13 @@ class Optimizer:
     def step(self, lr: float, step: int) -> None:
         """Takes the 1-based ``step``, and drops the gradients."""
         self._dense.param_groups[0]["lr"] = lr
-        for p in self._dense.param_groups[0]["params"] if self._decay else ():
-            p.grad = None if p.grad is None else p.grad.to_dense()  # All rows shrink.
+        for p in self._dense.param_groups[0]["params"]:
+            if p.grad is not None and p.grad.is_sparse:  # Under SGD.
+                if self._decay:
+                    p.grad = p.grad.to_dense()  # All rows shrink.
+                else:  # Several times faster than adding the sparse tensor.
+                    p.data.index_add_(0, p.grad._indices()[0], p.grad._values(), alpha=-lr)
+                    p.grad = None
         self._dense.step()
         self._dense.zero_grad()
         for i, p in enumerate(self._sparse):
