@@ -26,9 +26,10 @@ PUBLISHED = {
     "wikipeople-3": "GRAN .416",
     "m-fb15k": "ReAlE .801, HypE .777",
     "wd50k": "KREPE .389, StarE .349, both on train + valid",
-    "fb15k-237": "ComplEx-RP .388",
+    "fb15k-237": "ComplEx-RP .388, TripleRE .345, NodePiece + RotatE .254",
 }
 OTHERS = dict.fromkeys(["fb-auto", "jf17k"], ("distmult", "m-transh", "correlate"))
+OTHERS["fb15k-237"] = ("triplere-nodepiece", "triplere-v2")
 
 
 def run(data, model, seed):

@@ -25,7 +25,7 @@ def against_width(results, path):
 
 
 def fact_vectors(panels, path):
-    figure = Figure(figsize=(10, 3.6), layout="constrained")
+    figure = Figure(figsize=(10, 3.8), layout="constrained")
     for axes, (model, (points, relations)) in zip(
         figure.subplots(1, len(panels)), panels.items(), strict=True
     ):
@@ -34,7 +34,7 @@ def fact_vectors(panels, path):
             axes.scatter(*own.T, s=6, label=name, rasterized=True)
         axes.set(title=model, xticks=[], yticks=[], aspect="equal", adjustable="datalim")
     legend = axes.get_legend_handles_labels()
-    figure.legend(*legend, loc="outside lower center", ncols=3, frameon=False, markerscale=2)
+    figure.legend(*legend, loc="outside lower center", ncols=2, frameon=False, markerscale=2)
     save(figure, path)
 
 
