@@ -1,4 +1,4 @@
-"""Sums of a few rows of a table."""
+"""Sums of a few rows of a table, and the reverse: adding to some of its rows."""
 
 from typing import Any
 
@@ -17,6 +17,14 @@ def bag_sum(table: Tensor, index: Tensor) -> Tensor:
     if cpu.compiled_for(table):
         return _BagSum.apply(table, index)
     return F.embedding_bag(index, table, mode="sum")
+
+
+def add_rows(table: Tensor, index: Tensor, values: Tensor) -> None:
+    """``table.index_add_(0, index, values)`` for ids that are known to be rows, without sorting."""
+    if cpu.compiled_for(table) and table.is_contiguous() and table.dim() == 2:
+        _spread(values.to(table.dtype), index, table, len(index), 1, table.size(1))
+    else:
+        table.index_add_(0, index, values)
 
 
 class _BagSum(torch.autograd.Function):

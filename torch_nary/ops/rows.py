@@ -6,6 +6,8 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
+from torch_nary.ops.bags import add_rows
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -43,5 +45,5 @@ class _Take(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[None, None, None]:
-        ctx.total.index_add_(0, ctx.index, grad)
+        add_rows(ctx.total, ctx.index, grad)
         return None, None, None

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn import Embedding, Module, Parameter
 
 from torch_nary.ops import Shard, update_rows
+from torch_nary.ops.bags import add_rows
 from torch_nary.train.settings import Settings
 
 
@@ -53,7 +54,7 @@ class Optimizer:
                 if self._decay:
                     p.grad = p.grad.to_dense()  # All rows shrink.
                 else:  # Several times faster than adding the sparse tensor.
-                    p.data.index_add_(0, p.grad._indices()[0], p.grad._values(), alpha=-lr)
+                    add_rows(p.data, p.grad._indices()[0], -lr * p.grad._values())
                     p.grad = None
         self._dense.step()
         self._dense.zero_grad()

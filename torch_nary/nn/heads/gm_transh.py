@@ -3,8 +3,8 @@
 from typing import Self
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
+from torch.linalg import vecdot
 from torch.nn import Buffer, Embedding
 
 from torch_nary.errors import unknown
@@ -121,6 +121,6 @@ class GmTransH(MTransH):
 
     def _constraint(self, node: Tensor, offset: Tensor) -> Tensor:
         if self.kind == "cosine":
-            return 1 - F.cosine_similarity(node, offset)
+            return 1 - vecdot(node, offset) / node.norm(dim=1).clamp(min=1e-8)
         distance = (offset - node).norm(dim=1)
         return distance if self.kind == "zero" else (distance - self.radius).relu()

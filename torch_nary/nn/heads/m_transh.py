@@ -72,7 +72,10 @@ class MTransH(Head):
         return self.constraint / 2 * (total.square().mean() + slant.square().mean())
 
     def _hyperplane(self, relation: Tensor) -> tuple[Tensor, Tensor]:
-        return normalize(self.normal(relation)), normalize(self.offset(relation))
+        if len(relation) <= self.normal.num_embeddings:
+            return normalize(self.normal(relation)), normalize(self.offset(relation))
+        normal, offset = (normalize(table.weight) for table in (self.normal, self.offset))
+        return normal.index_select(0, relation), offset.index_select(0, relation)
 
     def _pair(self, relation: Tensor, role: Tensor) -> Tensor:
         return relation * self.weight.num_embeddings + role
