@@ -6,12 +6,12 @@ import numpy as np
 
 from torch_nary.data.keys import query_keys
 from torch_nary.data.knowledge_base import KnowledgeBase
+from torch_nary.data.limits import MAX_INSTANCES
 from torch_nary.data.ragged import expand, pointers
 from torch_nary.data.vocabulary import Role, Vocabulary
 from torch_nary.errors import InputError
 
 FACT_ID = "FACT-ID"
-MAX_INSTANCES = 100_000
 
 
 def instances(kb: KnowledgeBase, fact_nodes: bool = True) -> KnowledgeBase:

@@ -90,9 +90,8 @@ def train_with_evidence(
     scorer = _scorer(model, kb)
     if examples := _examples(scorer, index, patterns, scale, valid, 0, _CALIBRATED, rng, seconds):
         reranker.calibrate(*_joined(examples))
-    for (
-        weight
-    ) in reranker.state_dict().values():  # Under torchrun, each process has fitted its own.
+    # Under torchrun, each process has fitted its own.
+    for weight in reranker.state_dict().values():
         Shard.current().copy_first(weight)
     return Evidence(patterns, reranker, scale)
 

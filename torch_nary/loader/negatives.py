@@ -6,7 +6,7 @@ import numba
 import numpy as np
 
 from torch_nary.data import KnowledgeBase, KnownAnswers
-from torch_nary.data.keys import slot_keys
+from torch_nary.data.answers import keys_with
 from torch_nary.data.ragged import pointers
 
 
@@ -110,12 +110,10 @@ class OwnNegatives:
         negatives = self._rng.integers(len(population), size=(len(slots), self._count))
         if len(population) < kb.num_entities:
             negatives = population[negatives]
-        role, answer = kb.role[slots, None], kb.entity[slots, None]
         if self._true is None:
-            true = negatives == answer
+            true = negatives == kb.entity[slots, None]
         else:
-            key = kb.keys[kb.fact[slots], None] - slot_keys(role, answer)
-            key = key + slot_keys(role, negatives)
+            key = keys_with(kb, slots[:, None], negatives)
             true = self._true.take(np.searchsorted(self._true, key), mode="clip") == key
         weight = np.full(self._count, len(population) / self._count, np.float32)
         return Sample(negatives, np.stack(np.divmod(np.flatnonzero(true), self._count)), weight)
