@@ -9,46 +9,75 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
+import torch
+
 MEMORY_CAP = 16 << 30
 
 # `fit` returns after Ctrl-C, and such a model must not be measured.
 warnings.filterwarnings("error", "Training was interrupted")
 
 
-def measure(work: Callable[[], Any], seconds: float = 3) -> tuple[float, float]:
-    """The time of the first call, and the median of at least three later ones."""
-    times: list[float] = []
-    while len(times) < 4 or sum(times[1:]) < seconds:
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return times[0], statistics.median(times[1:])
+def timed(work: Callable[[], Any]) -> tuple[float, Any]:
+    """The seconds of one call, until a GPU has finished too, and its result."""
+    start, result = time.perf_counter(), work()
+    if torch.cuda.is_initialized():
+        torch.cuda.synchronize()
+    return time.perf_counter() - start, result
 
 
-def added_memory(work: Callable[[], Any]) -> int:
-    """How far one call raises the resident size, in bytes. Linux only."""
+def measure(work: Callable[[], Any], seconds: float = 3) -> float:
+    """The median time of the calls that fill these seconds, and of at least three quick ones."""
+    times = [timed(work)[0]]
+    while sum(times) < seconds or (len(times) < 3 and sum(times) < 3 * seconds):
+        times.append(timed(work)[0])
+    return statistics.median(times)
 
-    def read(field: str) -> int:
+
+def with_memory(work: Callable[[], Any]) -> tuple[float, int, Any]:
+    """The seconds of one call, the bytes that it adds at its peak, and its result. Linux only."""
+
+    def resident(field: str) -> int:
         return int(Path("/proc/self/status").read_text().split(field)[1].split()[0]) << 10
 
+    if torch.cuda.is_initialized():
+        torch.cuda.reset_peak_memory_stats()
+        before, (seconds, result) = torch.cuda.memory_allocated(), timed(work)
+        return seconds, torch.cuda.max_memory_allocated() - before, result
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
-    before = read("VmRSS:")
-    work()
-    return read("VmHWM:") - before
+    before, (seconds, result) = resident("VmRSS:"), timed(work)
+    return seconds, resident("VmHWM:") - before, result
 
 
-def isolated(function: Callable[..., Any], *args: Any, seconds: int = 120) -> Any:
-    """The function's result from a new, capped process, or why there is none, as text."""
-    cap = (resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
-    with multiprocessing.get_context("spawn").Pool(1, resource.setrlimit, cap) as pool:
-        try:
-            return pool.apply_async(function, args).get(seconds)
-        except multiprocessing.TimeoutError:
-            return f"over {seconds} s"
-        except (MemoryError, RuntimeError) as error:
-            if isinstance(error, RuntimeError) and "alloc" not in str(error):
-                raise
-            return f"over {MEMORY_CAP >> 30} GB"
+def isolated(
+    function: Callable[..., Any], *args: Any, seconds: int = 120, fork: bool = False
+) -> Any:
+    """The function's result from a new, capped process, or why there is none, as text.
+
+    A ``fork`` starts at once, but is safe only while this process has computed nothing.
+    """
+    context = multiprocessing.get_context("fork" if fork else "spawn")
+    ours, theirs = context.Pipe()
+    process = context.Process(target=_answer, args=(theirs, function, args))
+    process.start()
+    theirs.close()
+    try:
+        return ours.recv() if ours.poll(seconds) else f"over {seconds} s"
+    except EOFError:  # It has printed why.
+        return "failed"
+    finally:
+        process.kill()
+        process.join()
+
+
+def _answer(pipe: Any, function: Callable[..., Any], args: tuple[Any, ...]) -> None:
+    if not torch.cuda.is_available():  # CUDA reserves far more addresses than memory.
+        resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
+    try:
+        pipe.send(function(*args))
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and "alloc" not in str(error):
+            raise
+        pipe.send("out of memory")
 
 
 def header(*names: str) -> None:

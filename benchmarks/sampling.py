@@ -34,7 +34,7 @@ def report(kb, rng):
     indexing = time.perf_counter() - start
     hidden = rng.choice(len(kb), 1024, replace=False)
     seeds = np.unique(kb.entity[kb.slots_of(hidden)])
-    _, seconds = measure(lambda: sampler.sample(seeds, hidden, rng), 1)
+    seconds = measure(lambda: sampler.sample(seeds, hidden, rng), 1)
     drawn = sampler.sample(seeds, hidden, rng)["fact"].num_nodes
     sizes = (f"{n:,}" for n in (len(kb), np.bincount(kb.entity).max(), drawn))
     row([*sizes, f"{indexing:.2f} s", f"{seconds * 1e3:.1f} ms"])

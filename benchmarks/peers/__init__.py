@@ -1,0 +1,1 @@
+"""Other libraries, and plain PyTorch, set to the same work as ours."""
