@@ -52,7 +52,7 @@ def test_equal_candidates_tie_exactly_wherever_they_stand():
     for rows in (3, 128):
         scale, shift = torch.randn(2, rows, 201)
         for query in (Query.l1(scale, shift), Query.dot(shift), Query.l2(scale, shift)):
-            scores = Candidates(x).score(query, torch.empty(rows, len(x)))
+            scores = Candidates(x).score(query)
             assert torch.equal(scores, scores[:, kind])
             assert_close(scores, query.score_all(x), atol=1e-3, rtol=1e-4)
 

@@ -8,7 +8,7 @@ from sklearn.metrics import accuracy_score, f1_score, roc_auc_score
 from torch.testing import assert_close
 
 import torch_nary as tn
-from torch_nary.data.fact_nodes import group_keys, slot_queries
+from torch_nary.data.fact_nodes import group_keys
 from torch_nary.evaluate.classification import classification_figures, corrupt, fit_thresholds
 
 QUICK = {"dim": 16, "epochs": 15, "passes": 4, "lr": 0.1, "progress": False}
@@ -147,7 +147,7 @@ def test_the_oracle_is_labelled_and_uses_the_node_of_the_whole_fact(tuples, fitt
     honest, oracle = predictor.evaluate(), predictor.evaluate(oracle=True)
     assert "oracle" in oracle.protocol and "oracle" not in honest.protocol
     # Both take one node for the slot that a fact's group varies in, and may differ for the others.
-    same = slot_queries(test) == group_keys(test, among=train)[test.fact]
+    same = test.query_keys() == group_keys(test, among=train)[test.fact]
     assert np.array_equal(honest.ranks[same], oracle.ranks[same])
     assert not np.array_equal(honest.ranks[~same], oracle.ranks[~same])
     with pytest.raises(tn.InputError, match="oracle=True is for"):

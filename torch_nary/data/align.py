@@ -21,7 +21,7 @@ def align(kb: KnowledgeBase, onto: Vocabulary) -> KnowledgeBase:
     """
     own = kb.vocabulary
     if own is onto or own == onto:
-        return replace(kb, vocabulary=onto)
+        return kb.with_vocabulary(onto)
     if own.layout != onto.layout:
         raise InputError(f"Facts read as {own.layout} cannot be matched with {onto.layout}.")
 
@@ -72,7 +72,7 @@ def share_vocabulary(first: KnowledgeBase, *rest: KnowledgeBase) -> list[Knowled
     parts = [first]
     for kb in rest:
         parts.append(align(kb, parts[-1].vocabulary))
-    return [replace(kb, vocabulary=parts[-1].vocabulary) for kb in parts]
+    return [kb.with_vocabulary(parts[-1].vocabulary) for kb in parts]
 
 
 def matching_table(

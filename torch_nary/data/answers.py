@@ -5,17 +5,23 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from torch_nary.data.keys import query_keys, slot_keys
+from torch_nary.data.keys import KeySet
 from torch_nary.data.knowledge_base import KnowledgeBase
-from torch_nary.data.ragged import expand
+from torch_nary.data.ragged import distinct, expand
 
 
 class KnownAnswers:
-    """For a fact with one slot opened, the entities that make it one of the indexed facts."""
+    """For a fact with one slot opened, the entities that make it one of the indexed facts.
 
-    def __init__(self, *parts: KnowledgeBase) -> None:
-        key = np.concatenate([_keys(kb, slice(None)) for kb in parts])
+    With ``asked``, it knows only the answers to the slots of those facts, and is quicker to build.
+    """
+
+    def __init__(self, *parts: KnowledgeBase, asked: KnowledgeBase | None = None) -> None:
+        key = np.concatenate([kb.query_keys() for kb in parts])
         entity = np.concatenate([kb.entity for kb in parts])
+        if asked is not None:
+            wanted = np.flatnonzero(KeySet(asked.query_keys()).may_have(key))
+            key, entity = key[wanted], entity[wanted]
         # Sorting by key + entity brings repeats of one answer together.
         order = np.argsort(pair := key + entity.view(np.uint64))
         order = order[np.diff(pair[order], prepend=~pair[order[:1]]) != 0]
@@ -30,7 +36,7 @@ class KnownAnswers:
 
     def runs(self, kb: KnowledgeBase, slots: np.ndarray) -> tuple[np.ndarray, ...]:
         """Where each slot's answers start and stop in an array of entities, and that array."""
-        key = _keys(kb, slots)
+        key = kb.query_keys(slots)
         order, (start, stop) = key.argsort(), np.empty((2, len(key)), np.int64)
         # Searches in rising order find most of their path in the cache.
         start[order] = np.searchsorted(self._key, key[order])
@@ -44,22 +50,12 @@ class KnownAnswers:
         return query[other], entity[other]
 
 
-def keys_with(kb: KnowledgeBase, slots: np.ndarray, entity: np.ndarray) -> np.ndarray:
-    """The key that each slot's fact would have with this entity in that slot."""
-    role = kb.role[slots]
-    return kb.keys[kb.fact[slots]] - slot_keys(role, kb.entity[slots]) + slot_keys(role, entity)
-
-
-def _keys(kb: KnowledgeBase, slots: np.ndarray | slice) -> np.ndarray:
-    return query_keys(kb.keys[kb.fact[slots]], kb.role[slots], kb.entity[slots])
-
-
 def answering_slots(
     kb: KnowledgeBase, relation: int, role: int, given: Iterable[tuple[int, int]]
 ) -> np.ndarray:
     """The slots in ``role`` of the facts of ``relation`` that have all the ``given`` slots too."""
     if wanted := Counter(given):  # Any one of the entities rules out most facts.
-        facts = np.unique(kb.fact[kb.entity == next(iter(wanted))[1]])
+        facts = distinct(kb.fact[kb.entity == next(iter(wanted))[1]])
         facts = facts[kb.relation[facts] == relation]
     else:
         facts = np.flatnonzero(kb.relation == relation)

@@ -8,7 +8,8 @@ import numpy as np
 from torch_nary.data.fact_nodes import with_node_type
 from torch_nary.data.knowledge_base import KnowledgeBase
 from torch_nary.data.ragged import expand
-from torch_nary.data.vocabulary import SHARED, Role, Vocabulary
+from torch_nary.data.triples import triple_arrays, triple_roles
+from torch_nary.data.vocabulary import SHARED, Vocabulary
 
 Pair = tuple[int, int, int]
 """A relation and two of its roles, the lower id first."""
@@ -47,7 +48,7 @@ def reify(kb: KnowledgeBase) -> KnowledgeBase:
 
 def _pairs(kb: KnowledgeBase) -> tuple[np.ndarray, np.ndarray, list[Pair], np.ndarray]:
     """Each two slots of a fact, the pairs of roles, and which of those the two slots fill."""
-    order = np.lexsort((kb.role, kb.fact))  # The slots' order means nothing.
+    order = (kb.fact << 32 | kb.role).argsort(kind="stable")  # The slots' order means nothing.
     after = np.arange(1, len(order) + 1)
     first, second = (order[i] for i in expand(after, kb.ptr[kb.fact + 1] - after))
     same = kb.role[first] == kb.role[second]  # Neither of two such slots comes first.
@@ -60,11 +61,8 @@ def _pairs(kb: KnowledgeBase) -> tuple[np.ndarray, np.ndarray, list[Pair], np.nd
     found = list(zip(*(ids.tolist() for ids in np.unravel_index(codes, shape)), strict=True))
 
     # All pairs of a relation's own roles come first, so that the splits of one set agree on ids.
-    own: dict[int, list[int]] = {}
-    for i, role in enumerate(kb.vocabulary.roles):
-        own.setdefault(role.relation, []).append(i)
-    own.pop(SHARED, None)
-    listed = [(r, *two) for r, roles in own.items() for two in combinations(roles, 2)]
+    owned = [(r, roles) for r, roles in kb.vocabulary.own_roles.items() if r != SHARED]
+    listed = [(r, *two) for r, roles in owned for two in combinations(roles, 2)]
     ids = {pair: i for i, pair in enumerate(dict.fromkeys([*listed, *found]))}
     return first, second, list(ids), np.array([ids[pair] for pair in found], np.int64)[index]
 
@@ -77,12 +75,5 @@ def _triples(
     relation: np.ndarray,
     object_: np.ndarray,
 ) -> KnowledgeBase:
-    roles = tuple(
-        Role(name, r, kind)
-        for r, kinds in enumerate(types)
-        for name, kind in zip(("subject", "object"), kinds, strict=True)
-    )
-    words = replace(words, layout="statements", relations=tuple(names), roles=roles)
-    role, entity = 2 * relation[:, None] + [0, 1], np.column_stack([subject, object_])
-    ptr = np.arange(0, role.size + 1, 2)
-    return KnowledgeBase(words, relation, ptr, role.ravel(), entity.ravel())
+    words = replace(words, layout="statements", relations=tuple(names), roles=triple_roles(types))
+    return KnowledgeBase(words, *triple_arrays(np.stack([subject, object_]), relation))

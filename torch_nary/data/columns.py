@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
 
 import numpy as np
 
@@ -44,7 +43,7 @@ def predictable(parts: Sequence[KnowledgeBase]) -> tuple[list[KnowledgeBase], li
     """
     if parts[0].vocabulary.layout != "table":
         return list(parts), []
-    if not (found := unpredictable(whole := reduce(KnowledgeBase.joined, parts))):
+    if not (found := unpredictable(whole := KnowledgeBase.joined(*parts))):
         return list(parts), []
     words, dropped = whole.vocabulary, np.isin(np.arange(whole.num_roles), list(found))
     left = np.bincount(words.role_relation[~dropped], minlength=whole.num_relations)

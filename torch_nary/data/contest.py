@@ -40,5 +40,5 @@ class Contest(KnowledgeBase):
     def thinned(self, rng: np.random.Generator) -> Any:
         return self.plain.thinned(rng)
 
-    def joined(self, other: KnowledgeBase) -> Any:
-        return self.plain.joined(other)
+    def joined(self, *others: KnowledgeBase) -> Any:
+        return self.plain.joined(*others)

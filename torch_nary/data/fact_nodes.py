@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from torch_nary.data.keys import query_keys
 from torch_nary.data.knowledge_base import KnowledgeBase
 from torch_nary.data.limits import MAX_INSTANCES
 from torch_nary.data.ragged import expand, pointers
@@ -16,7 +15,7 @@ FACT_ID = "FACT-ID"
 
 def instances(kb: KnowledgeBase, fact_nodes: bool = True) -> KnowledgeBase:
     """See :meth:`KnowledgeBase.instances`."""
-    order = np.lexsort((kb.role, kb.fact))
+    order = (kb.fact << 32 | kb.role).argsort(kind="stable")
     start = np.flatnonzero(np.diff(kb.fact[order] * kb.num_roles + kb.role[order], prepend=-1))
     values = np.diff(start, append=len(order))  # Of each role of each fact.
     roles = np.bincount(kb.fact[order[start]], minlength=len(kb))
@@ -42,19 +41,14 @@ def instances(kb: KnowledgeBase, fact_nodes: bool = True) -> KnowledgeBase:
     return with_fact_nodes(out, kb.keys[fact]) if fact_nodes else out
 
 
-def slot_queries(kb: KnowledgeBase) -> np.ndarray:
-    """``[S]``, the key of each fact with that slot opened."""
-    return query_keys(kb.keys[kb.fact], kb.role, kb.entity)
-
-
 def group_keys(kb: KnowledgeBase, among: KnowledgeBase | None = None) -> np.ndarray:
     """``[F]``, equal for the facts of a group: one relation, and the same slots but for one role.
 
     A fact joins its largest group, ties going to the lowest role, so groups never chain. Their
     sizes are counted ``among`` some facts with the same ids, by default these.
     """
-    key = slot_queries(kb)
-    counted = np.sort(key if among is None else slot_queries(among))
+    key = kb.query_keys()
+    counted = np.sort(key if among is None else among.query_keys())
     size = np.searchsorted(counted, key, side="right") - np.searchsorted(counted, key)
     return key[np.lexsort((key, kb.role, -size, kb.fact))[kb.ptr[:-1]]]
 
@@ -66,7 +60,7 @@ def node_table(kb: KnowledgeBase) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """
     _, first, group, size = np.unique(group_keys(kb), True, True, True)
     order = np.argsort(-size[group[kb.fact]], kind="stable")
-    keys, best = np.unique(slot_queries(kb).view(np.int64)[order], return_index=True)
+    keys, best = np.unique(kb.query_keys().view(np.int64)[order], return_index=True)
     return keys, group[kb.fact[order[best]]], kb.relation[first]
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from torch_nary.data.ragged import pointers
+from torch_nary.data.triples import triple_arrays, triple_roles
 from torch_nary.data.vocabulary import SHARED, Role, Vocabulary, clean
 from torch_nary.errors import InputError
 
@@ -64,9 +65,9 @@ def from_edge_index(edge_index: Any, edge_type: Any, entities: Labels, relations
         )
     ends = np.stack([as_ids("entity", end) for end in edge_index])
     names = _labels("relation", relations, relation)
-    roles = _main_roles([(0, 0)] * len(names))
+    roles = triple_roles([(0, 0)] * len(names))
     words = _untyped("statements", names, roles, _labels("entity", entities, ends))
-    return _triples(words, ends, relation, ())
+    return words, *triple_arrays(ends, relation), ()
 
 
 def from_pykeen(factory: Any) -> Fields:
@@ -135,14 +136,15 @@ def _from_typed_edges(data: "HeteroData") -> Fields:
     words = Vocabulary(
         "statements",
         tuple(clean(kind[1] if uses[kind[1]] == 1 else "__".join(kind)) for kind in kinds),
-        _main_roles(sides_of),
+        triple_roles(sides_of),
         tuple(types),
         tuple(str(i) for count in counts for i in range(count)),
         tuple(np.repeat(np.arange(len(types)), counts).tolist()),
     )
     relation = np.repeat(np.arange(len(kinds)), [edges[kind].shape[1] for kind in kinds])
     first = pointers(np.array(counts))[np.array(sides_of)[relation].T]
-    return _triples(words, np.hstack([edges[kind] for kind in kinds]) + first, relation, notes)
+    ends = np.hstack([edges[kind] for kind in kinds]) + first
+    return words, *triple_arrays(ends, relation), notes
 
 
 def _labels(kind: str, labels: Labels, ids: np.ndarray) -> tuple[str, ...]:
@@ -155,23 +157,7 @@ def _labels(kind: str, labels: Labels, ids: np.ndarray) -> tuple[str, ...]:
     return cleaned
 
 
-def _main_roles(types: Sequence[tuple[int, int]]) -> tuple[Role, ...]:
-    """Each relation's subject and object, of these types."""
-    return tuple(
-        Role(name, relation, kind)
-        for relation, kinds in enumerate(types)
-        for name, kind in zip(("subject", "object"), kinds, strict=True)
-    )
-
-
 def _untyped(
     layout: str, relations: tuple[str, ...], roles: tuple[Role, ...], entities: tuple[str, ...]
 ) -> Vocabulary:
     return Vocabulary(layout, relations, roles, ("entity",), entities, (0,) * len(entities))
-
-
-def _triples(
-    words: Vocabulary, ends: np.ndarray, relation: np.ndarray, notes: tuple[str, ...]
-) -> Fields:
-    role = 2 * relation[:, None] + np.arange(2)
-    return words, relation, 2 * np.arange(len(relation) + 1), role.ravel(), ends.T.ravel(), notes

@@ -6,16 +6,18 @@ Among ten million facts, the chance that any two share a key is about three in a
 
 import numpy as np
 
-_RELATION, _OPEN = -1, -2  # In place of an entity, whose ids are never negative.
+_RELATION, OPEN = -1, -2  # In place of an entity, whose ids are never negative.
 
 
 def slot_keys(role: np.ndarray, entity: np.ndarray | int) -> np.ndarray:
     """A hash of each (role, entity), by the SplitMix64 finaliser."""
-    z = ((role << 34) + entity + 3).view(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    z = ((role << 34) + 3 + entity).view(np.uint64)
+    z *= np.uint64(0x9E3779B97F4A7C15)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         z ^= z >> np.uint64(shift)
         z *= np.uint64(factor)
-    return z ^ (z >> np.uint64(31))
+    z ^= z >> np.uint64(31)
+    return z
 
 
 def fact_keys(
@@ -25,6 +27,21 @@ def fact_keys(
     return slot_keys(relation, _RELATION) + np.add.reduceat(slot_keys(role, entity), ptr[:-1])
 
 
-def query_keys(fact_key: np.ndarray, role: np.ndarray, entity: np.ndarray) -> np.ndarray:
-    """The key of each fact with the slot (role, entity) opened."""
-    return fact_key - slot_keys(role, entity) + slot_keys(role, _OPEN)
+class KeySet:
+    """A table of the keys' last bits turns most others away, before any search."""
+
+    def __init__(self, keys: np.ndarray) -> None:
+        self._keys, self._mask = np.sort(keys), (8 << len(keys).bit_length()) - 1
+        self._table = np.zeros(self._mask + 1, bool)
+        self._table[keys.view(np.int64) & self._mask] = True
+
+    def may_have(self, keys: np.ndarray) -> np.ndarray:
+        """A mask of the keys that are in the set, and of at most one in eight of the others."""
+        return self._table.take(keys.view(np.int64) & self._mask)
+
+    def has(self, keys: np.ndarray) -> np.ndarray:
+        """A mask of the keys, of any shape, that are in the set."""
+        found = self.may_have(keys)
+        maybe = keys[found]
+        found[found] = self._keys.take(self._keys.searchsorted(maybe), mode="clip") == maybe
+        return found

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from torch_nary.data import graphs, keys
+from torch_nary.data import graphs
+from torch_nary.data.keys import OPEN, KeySet, fact_keys, slot_keys
 from torch_nary.data.ragged import expand, pointers
 from torch_nary.data.vocabulary import Vocabulary
 from torch_nary.errors import InputError
@@ -15,6 +16,9 @@ from torch_nary.errors import InputError
 if TYPE_CHECKING:
     from torch import Tensor
     from torch_geometric.data import HeteroData
+
+
+_ALL = slice(None)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -89,13 +93,29 @@ class KnowledgeBase:
     @cached_property
     def keys(self) -> np.ndarray:
         """``[F]``, equal for facts with the same relation and the same slots in any order."""
-        return keys.fact_keys(self.relation, self.ptr, self.role, self.entity)
+        return fact_keys(self.relation, self.ptr, self.role, self.entity)
+
+    def query_keys(self, slots: np.ndarray | slice = _ALL) -> np.ndarray:
+        """For each slot, the key of its fact with that slot opened."""
+        return self.keys_with(slots, OPEN)
+
+    def keys_with(self, slots: np.ndarray | slice, entity: np.ndarray | int) -> np.ndarray:
+        """The key that each slot's fact would have with this entity in that slot."""
+        role = self.role[slots]
+        rest = self.keys[self.fact[slots]] - slot_keys(role, self.entity[slots])
+        return rest + slot_keys(role, entity)
+
+    def has_keys(self, wanted: np.ndarray) -> np.ndarray:
+        """A mask of the keys that are those of a fact here."""
+        return self._key_set.has(wanted)
+
+    @cached_property
+    def _key_set(self) -> KeySet:
+        return KeySet(self.keys)
 
     def among(self, other: "KnowledgeBase") -> np.ndarray:
         """A mask of the facts that ``other``, which has the same ids, has too."""
-        if not len(ordered := np.sort(other.keys)):
-            return np.zeros(len(self), bool)
-        return ordered.take(np.searchsorted(ordered, self.keys), mode="clip") == self.keys
+        return other.has_keys(self.keys)
 
     def expressible_in(self, earlier: Vocabulary) -> np.ndarray:
         """A mask of the facts whose relation and roles were in this vocabulary before it grew."""
@@ -110,8 +130,8 @@ class KnowledgeBase:
     def labels(self, fact: int) -> tuple[str, list[tuple[str, str]]]:
         """One fact in words: its relation, and its (role, entity) slots."""
         words = self.vocabulary
-        slots = self.slots_of(np.array([fact]))
-        pairs = zip(self.role[slots], self.entity[slots], strict=True)
+        slots = slice(start := self.ptr[:-1][fact], start + self.arity[fact])
+        pairs = zip(self.role[slots].tolist(), self.entity[slots].tolist(), strict=True)
         relation = words.relations[self.relation[fact]]
         return relation, [(words.roles[r].name, words.entities[e]) for r, e in pairs]
 
@@ -131,13 +151,18 @@ class KnowledgeBase:
         ptr = pointers(keep)[self.ptr]
         return type(self)(self.vocabulary, self.relation, ptr, self.role[keep], self.entity[keep])
 
-    def joined(self, other: "KnowledgeBase") -> Self:
-        """These facts and then those of ``other``, whose vocabulary is this one or extends it."""
+    def joined(self, *others: "KnowledgeBase") -> Self:
+        """These facts and then the others'. Each one's vocabulary is the last one or extends it."""
+        parts: list[KnowledgeBase] = [self, *others]
         relation, arity, role, entity = (
-            np.concatenate([getattr(self, name), getattr(other, name)])
+            np.concatenate([getattr(part, name) for part in parts])
             for name in ("relation", "arity", "role", "entity")
         )
-        return type(self)(other.vocabulary, relation, pointers(arity), role, entity)
+        return type(self)(parts[-1].vocabulary, relation, pointers(arity), role, entity)
+
+    def with_vocabulary(self, vocabulary: Vocabulary) -> Self:
+        """The same ids, under a vocabulary that has them."""
+        return self if vocabulary is self.vocabulary else replace(self, vocabulary=vocabulary)
 
     def unique(self) -> Self:
         """The first of each set of equal facts, with a note that counts the others."""

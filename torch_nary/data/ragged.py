@@ -1,14 +1,37 @@
 """Runs of unequal length, kept in flat arrays."""
 
+from collections.abc import Iterator
+from itertools import pairwise
+
 import numpy as np
 
 
 def pointers(lengths: np.ndarray) -> np.ndarray:
     """Where each run starts, and where the last one ends."""
-    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+    ptr = np.zeros(len(lengths) + 1, np.int64)
+    lengths.cumsum(out=ptr[1:])
+    return ptr
 
 
 def expand(start: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For every element of the runs ``start[i] : start[i] + lengths[i]``: ``i``, and its index."""
-    run = np.repeat(np.arange(len(start)), lengths)
-    return run, np.arange(len(run)) + np.repeat(start - pointers(lengths)[:-1], lengths)
+    run = np.arange(len(start)).repeat(lengths)
+    return run, np.arange(len(run)) + (start - pointers(lengths)[:-1])[run]
+
+
+def distinct(ids: np.ndarray) -> np.ndarray:
+    """``np.unique``, which hashes integers and is several times slower than this sort."""
+    ids = np.sort(ids, axis=None)
+    return ids[_run_starts(ids)]
+
+
+def split_by(key: np.ndarray, values: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """Each run of equal keys, and its values."""
+    bounds = [*np.flatnonzero(_run_starts(key)).tolist(), len(key)]
+    return ((int(key[a]), values[a:b]) for a, b in pairwise(bounds))
+
+
+def _run_starts(key: np.ndarray) -> np.ndarray:
+    starts = np.ones(len(key), bool)
+    np.not_equal(key[1:], key[:-1], out=starts[1:])
+    return starts

@@ -6,7 +6,7 @@ from itertools import compress
 import numpy as np
 
 from torch_nary.data.knowledge_base import KnowledgeBase
-from torch_nary.data.ragged import pointers
+from torch_nary.data.ragged import distinct, pointers
 from torch_nary.data.vocabulary import SHARED
 
 _USUAL = 0.75  # Low enough that a column with some empty cells still counts.
@@ -23,6 +23,12 @@ def repeated_roles(kb: KnowledgeBase) -> np.ndarray:
     """A mask of the roles that may have several values in a fact."""
     filled = np.bincount(kb.role, minlength=kb.num_roles)
     return (kb.vocabulary.role_relation == SHARED) | (filled > _facts_with(kb))
+
+
+def fillers(kb: KnowledgeBase) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct ``role << 32 | entity``, in rising order, and how many each role has."""
+    pairs = distinct(kb.role << 32 | kb.entity)
+    return pairs, np.bincount(pairs >> 32, minlength=kb.num_roles)
 
 
 def count_missing(kb: KnowledgeBase, facts: np.ndarray, usual: np.ndarray) -> np.ndarray:

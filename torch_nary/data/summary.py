@@ -1,7 +1,6 @@
 """A knowledge base in a few figures."""
 
 from collections.abc import Sequence
-from functools import reduce
 from itertools import combinations
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from torch_nary.data.columns import unpredictable
 from torch_nary.data.knowledge_base import KnowledgeBase
+from torch_nary.data.roles import fillers
 from torch_nary.data.vocabulary import SPLITS
 
 
@@ -18,13 +18,12 @@ def summarize(parts: Sequence[KnowledgeBase]) -> dict[str, Any]:
     The parts are taken as they were read, before their duplicates are merged.
     """
     distinct = [kb.unique() for kb in parts]
-    whole = reduce(KnowledgeBase.joined, distinct)
+    whole = KnowledgeBase.joined(*distinct)
     words = whole.vocabulary
     arity, count = np.unique_counts(whole.arity)
     facts = np.bincount(whole.relation, minlength=whole.num_relations).tolist()
     slots = np.bincount(whole.role, minlength=whole.num_roles).tolist()
-    pairs = np.unique(whole.role << 32 | whole.entity)
-    values = np.bincount(pairs >> 32, minlength=whole.num_roles).tolist()
+    values = fillers(whole)[1].tolist()
     summary = {
         "layout": words.layout,
         "facts": len(whole),

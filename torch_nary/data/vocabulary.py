@@ -63,6 +63,11 @@ class Vocabulary:
         return np.split(types.argsort(kind="stable"), ends[:-1])
 
     @cached_property
+    def num_candidates(self) -> np.ndarray:
+        """For each role, how many entities are of its type."""
+        return np.array([len(entities) for entities in self.candidates], np.int64)[self.role_type]
+
+    @cached_property
     def column(self) -> np.ndarray:
         """Each entity's place among the ``candidates`` of its type."""
         column = np.empty(len(self.entities), np.int64)
@@ -75,9 +80,17 @@ class Vocabulary:
         """The id of each (type, label)."""
         return {key: i for i, key in enumerate(zip(self.entity_types, self.entities, strict=True))}
 
+    @cached_property
+    def own_roles(self) -> dict[int, list[int]]:
+        """The roles that belong to each relation that has any, and to ``SHARED``."""
+        owned: dict[int, list[int]] = {}
+        for i, role in enumerate(self.roles):
+            owned.setdefault(role.relation, []).append(i)
+        return owned
+
     def roles_of(self, relation: int) -> dict[str, int]:
         """The ids, by name, of the roles that a relation may use."""
-        owned = (np.flatnonzero(self.role_relation == own).tolist() for own in (SHARED, relation))
+        owned = (self.own_roles.get(owner, ()) for owner in (SHARED, relation))
         return {self.roles[i].name: i for ids in owned for i in ids}
 
     def relation_id(self, name: str) -> int:

@@ -12,8 +12,9 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from torch_nary.data import KnowledgeBase, Role, Vocabulary
+from torch_nary.data import KnowledgeBase, Vocabulary
 from torch_nary.data.contest import Contest
+from torch_nary.data.triples import triple_arrays, triple_roles
 from torch_nary.datasets import catalog
 from torch_nary.errors import InputError, unknown
 from torch_nary.files import cache_folder
@@ -42,7 +43,7 @@ def load_ogb(
     words = Vocabulary(
         "statements",
         tuple(map(str, range(len(found["roles"]) // 2))),
-        tuple(Role(("subject", "object")[i % 2], i // 2, t) for i, t in enumerate(found["roles"])),
+        triple_roles(zip(found["roles"][::2], found["roles"][1::2], strict=True)),
         tuple(found["entities"]),
         tuple(str(i) for count in counts for i in range(count)),
         tuple(np.repeat(np.arange(len(counts)), list(counts)).tolist()),
@@ -51,9 +52,7 @@ def load_ogb(
 
     def facts(split: str) -> KnowledgeBase:
         triples = np.load(folder / f"{split}.npy")
-        role = (2 * triples[:, 1:2] + np.arange(2, dtype=np.int32)).ravel()
-        ptr = np.arange(0, len(role) + 1, 2)
-        return KnowledgeBase(words, triples[:, 1], ptr, role, triples[:, ::2].ravel())
+        return KnowledgeBase(words, *triple_arrays(triples.T[::2], triples[:, 1]))
 
     def contest(split: str) -> Contest:
         negatives = np.load(folder / f"{split}-negatives.npy", mmap_mode="r")

@@ -1,12 +1,14 @@
 """The temperature that turns scores into probabilities, and how true these are."""
 
-import math
+from bisect import bisect_left
+from functools import cache
 
 import numpy as np
 import torch
 
 from torch_nary.data import KnowledgeBase, KnownAnswers
 from torch_nary.evaluate.scorer import Scorer
+from torch_nary.ops import logsumexp_and_mean
 
 _SCALES = np.logspace(-3, 7, 41, base=2)
 _QUERIES, _WIDTH = 1000, 256
@@ -15,19 +17,27 @@ _QUERIES, _WIDTH = 1000, 256
 def fit_scale(scorer: Scorer, kb: KnowledgeBase, known: KnownAnswers) -> float:
     """The factor of the scores whose filtered softmax makes the slots of ``kb`` most likely."""
     slots = np.random.default_rng(0).permutation(len(kb.entity))[:_QUERIES]
-    likelihood = np.zeros(len(_SCALES))
+    parts = []
     for _, scores, answer, skip in scorer(kb, slots, known):
-        scores = scores - scores.gather(1, answer[:, None])
+        scores -= scores.gather(1, answer[:, None])
         scores[tuple(skip)] = -torch.inf
         # The best candidates count once each, and a sample stands for the rest.
-        best, stride = scores.topk(min(_WIDTH, scores.size(1))), max(scores.size(1) // _WIDTH, 1)
+        best = scores.topk(min(_WIDTH, scores.size(1)), sorted=False)
+        stride = max(scores.size(1) // _WIDTH, 1)
         rest = scores.scatter_(1, best.indices, -torch.inf)[:, ::stride]
-        totals = [
-            torch.cat([s * best.values, s * rest + math.log(stride)], 1).logsumexp(1).sum()
-            for s in _SCALES.tolist()
-        ]
-        likelihood -= torch.stack(totals).cpu().numpy()
-    return float(_SCALES[likelihood.argmax()])
+        weight = scores.new_full((best.values.size(1) + rest.size(1),), stride)
+        weight[: best.values.size(1)] = 1
+        parts.append((torch.cat([best.values, rest], 1).clamp_(min=-1e20), weight))
+
+    @cache
+    def loss(i: int) -> float:
+        none = parts[0][0].new_empty(2, 0, dtype=torch.long)
+        return sum(logsumexp_and_mean(_SCALES[i] * s, none, w)[0].sum().item() for s, w in parts)
+
+    # The loss is convex in the factor, so its least is where it stops falling.
+    return float(
+        _SCALES[bisect_left(range(len(_SCALES) - 1), True, key=lambda i: loss(i) <= loss(i + 1))]
+    )
 
 
 def first_answers(

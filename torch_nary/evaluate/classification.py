@@ -1,12 +1,12 @@
 """Telling true facts from false ones: negatives, thresholds and figures."""
 
 from dataclasses import replace
-from typing import Literal
 
 import numpy as np
 
 from torch_nary.data import KnowledgeBase
 from torch_nary.data.ragged import pointers
+from torch_nary.data.roles import fillers
 
 _TRIES = 30
 _FEWEST = 20  # A relation with fewer true and false examples than this takes the global threshold.
@@ -20,15 +20,15 @@ def corrupt(
     One slot takes another of the distinct entities that fill its role in ``seen``, so that the
     result is not among ``true``. A fact for which 30 draws find none has no negative.
     """
-    role, fillers = np.divmod(np.unique(seen.role * kb.num_entities + seen.entity), kb.num_entities)
-    ptr = pointers(np.bincount(role, minlength=kb.num_roles))
+    pairs, count = fillers(seen.with_vocabulary(kb.vocabulary))
+    choices, ptr = pairs & 0xFFFFFFFF, pointers(count)
     entity, waiting = kb.entity.copy(), np.arange(len(kb))
     for _ in range(_TRIES):
         part = kb.select(waiting)
         slots = part.ptr[:-1] + rng.integers(part.arity)
         slots = slots[ptr[part.role[slots]] < ptr[part.role[slots] + 1]]
         drawn = part.entity.copy()
-        drawn[slots] = fillers[rng.integers(ptr[part.role[slots]], ptr[part.role[slots] + 1])]
+        drawn[slots] = choices[rng.integers(ptr[part.role[slots]], ptr[part.role[slots] + 1])]
         entity[kb.slots_of(waiting)] = drawn
         if not len(waiting := waiting[replace(part, entity=drawn).among(true)]):
             break
@@ -59,12 +59,9 @@ def _threshold(scores: np.ndarray, truth: np.ndarray) -> float:
 def classification_figures(margin: np.ndarray, truth: np.ndarray) -> dict[str, float]:
     """Accuracy, F1 and AUC, where ``margin`` is by how much a score passes its threshold."""
     verdict, false = margin > 0, np.sort(margin[~truth])
-    beaten = sum(np.searchsorted(false, margin[truth], side).mean() for side in _SIDES)
+    beaten = false.searchsorted(margin[truth]) + false.searchsorted(margin[truth], "right")
     return {
         "accuracy": float(np.mean(verdict == truth)),
         "f1": float(2 * np.sum(verdict & truth) / (verdict.sum() + truth.sum())),
-        "auc": float(beaten / 2 / len(false)),
+        "auc": float(beaten.mean() / 2 / len(false)),
     }
-
-
-_SIDES: tuple[Literal["left"], Literal["right"]] = ("left", "right")

@@ -15,8 +15,6 @@ class Metrics(dict[str, float]):
     Attributes:
         protocol: How the ranks were taken, in words.
         ranks: The rank of each slot of the evaluated facts.
-        by: The same figures per group: ``by["arity"]["3"]["mrr"]``. The groupings are ``arity``,
-            ``relation``, ``role``, ``novelty`` and, for statements, ``position``.
     """
 
     def __init__(
@@ -29,17 +27,27 @@ class Metrics(dict[str, float]):
     ) -> None:
         super().__init__(summarize(ranks))
         self.protocol, self.ranks, self._rank_by_counts = protocol, ranks, rank_by_counts
-        words = kb.vocabulary
-        self.by = {
+        self._kb, self._train = kb, train
+
+    @cached_property
+    def by(self) -> dict[str, dict[str, dict[str, float]]]:
+        """The same figures per group: ``by["arity"]["3"]["mrr"]``.
+
+        The groupings are ``arity``, ``relation``, ``role``, ``novelty`` and, for statements,
+        ``position``.
+        """
+        kb, train, ranks, words = self._kb, self._train, self.ranks, self._kb.vocabulary
+        by = {
             "arity": _grouped(ranks, kb.arity[kb.fact], str),
             "relation": _grouped(ranks, kb.relation[kb.fact], words.relations.__getitem__),
             "role": _grouped(ranks, kb.role, words.role_label),
             "novelty": _grouped(ranks, _novelty(kb, train)[kb.fact], _NOVELTY.__getitem__),
         }
         if words.layout == "statements":
-            shared = np.array([role.relation == SHARED for role in words.roles], np.int64)
+            shared = (words.role_relation == SHARED).astype(np.int64)
             positions = ("subject/object", "qualifier")
-            self.by["position"] = _grouped(ranks, shared[kb.role], positions.__getitem__)
+            by["position"] = _grouped(ranks, shared[kb.role], positions.__getitem__)
+        return by
 
     @cached_property
     def baseline(self) -> dict[str, float]:
@@ -68,21 +76,22 @@ class Metrics(dict[str, float]):
 
 def summarize(ranks: np.ndarray) -> dict[str, float]:
     """The usual figures of some ranks."""
-    return {
-        "mrr": float(np.mean(1 / ranks)),
-        **{f"hits@{k}": float(np.mean(ranks <= k)) for k in (1, 3, 10)},
-        "mean_rank": float(np.mean(ranks)),
-        "queries": len(ranks),
-    }
+    figures = {name: float(values.mean()) for name, values in _per_query(ranks).items()}
+    return figures | {"queries": len(ranks)}
+
+
+def _per_query(ranks: np.ndarray) -> dict[str, np.ndarray]:
+    return {"mrr": 1 / ranks, **{f"hits@{k}": ranks <= k for k in (1, 3, 10)}, "mean_rank": ranks}
 
 
 def _grouped(
     ranks: np.ndarray, group: np.ndarray, label: Callable[[int], str]
 ) -> dict[str, dict[str, float]]:
-    order = group.argsort(kind="stable")
-    ids, starts = np.unique(group[order], return_index=True)
-    parts = np.split(ranks[order], starts[1:])
-    return {label(i): summarize(part) for i, part in zip(ids.tolist(), parts, strict=True)}
+    ids, index, count = np.unique(group, return_inverse=True, return_counts=True)
+    means = {name: np.bincount(index, v) / count for name, v in _per_query(ranks).items()}
+    columns = {**means, "queries": count}
+    rows = zip(ids.tolist(), *(column.tolist() for column in columns.values()), strict=True)
+    return {label(i): dict(zip(columns, row, strict=True)) for i, *row in rows}
 
 
 _NOVELTY = ("held out", "unseen entity", "unseen relation or role", "trained on")

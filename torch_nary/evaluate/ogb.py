@@ -8,8 +8,9 @@ import numpy as np
 import torch
 
 from torch_nary.data.contest import Contest
-from torch_nary.errors import DivergenceError, InputError
+from torch_nary.errors import InputError
 from torch_nary.evaluate.scorer import Scorer
+from torch_nary.ops import checked
 
 
 def evaluator(name: str) -> Any:
@@ -29,8 +30,7 @@ def official_metrics(name: str, scorer: Scorer, kb: Contest) -> dict[str, float]
     """MRR and hits over the head and tail queries of ``kb``."""
     judge, totals = evaluator(name), dict.fromkeys(("mrr", "hits@1", "hits@3", "hits@10"), 0.0)
     for _, scores in scorer.contests(kb, np.arange(len(kb.entity))):
-        if scores.isnan().any():  # The evaluator would rank it first.
-            raise DivergenceError("The model gave a score that is NaN, so nothing can be ranked.")
+        checked(scores)  # The evaluator would rank a NaN first.
         lists = judge.eval({"y_pred_pos": scores[:, 0], "y_pred_neg": scores[:, 1:]})
         for key in totals:
             totals[key] += lists[f"{key}_list"].sum(dtype=torch.float64).item()

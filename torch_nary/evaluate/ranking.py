@@ -37,8 +37,8 @@ def rank_slots(
             batch.scores, batch.answer, batch.skip, shard=scorer.shard
         ).numpy()
 
-    tied, words = np.flatnonzero(~can_score), kb.vocabulary
-    count = np.array([len(c) for c in words.candidates])[words.role_type[kb.role[tied]]]
+    tied = np.flatnonzero(~can_score)
+    count = kb.vocabulary.num_candidates[kb.role[tied]]
     if known:
         count -= np.bincount(known.others(kb, tied)[0], minlength=len(tied))
     ranks[tied] = (count + 1) / 2

@@ -10,10 +10,10 @@ from torch import Tensor
 
 from torch_nary.data import KnowledgeBase, KnownAnswers, Vocabulary
 from torch_nary.data.contest import Contest
-from torch_nary.errors import DivergenceError
 from torch_nary.loader import Batch, QueryLoader
 from torch_nary.nn import Head, Query
-from torch_nary.ops import Candidates, Rows, Shard, cpu
+from torch_nary.ops import Candidates, Rows, Shard, checked
+from torch_nary.ops.sparse import columns_in_runs
 
 Rescore = Callable[[KnowledgeBase, np.ndarray, Tensor], Tensor]
 """Takes facts, their open slots and the head's scores, and gives better scores."""
@@ -57,18 +57,15 @@ class Scorer:
         self, kb: KnowledgeBase, slots: np.ndarray, known: KnownAnswers | None = None
     ) -> Iterator[Scored]:
         """Opens each of ``slots``. Each batch's scores may overwrite the last one's."""
-        (by_type, column), x = self._candidates, self._x
-        space = x.new_empty(0)
+        by_type, column = self._candidates
         for batch in self._loader(kb).batches(slots):
-            candidates = by_type[batch.type]
-            shape = torch.Size([len(batch.slots), len(candidates)])
-            space = space if len(space) >= shape.numel() else cpu.empty(x, shape.numel())
-            scores = candidates.score(self._query(batch), out=space[: shape.numel()].view(shape))
+            scores = by_type[batch.type].score(self._query(batch))
             if self._rescore:
                 scores = self._rescore(kb, batch.slots, scores)
-            row, true = known.others(kb, batch.slots) if known else np.empty((2, 0), np.int64)
-            answer, skip = column[kb.entity[batch.slots]], np.stack([row, column[true]])
-            ids = (torch.from_numpy(a).to(scores.device) for a in (answer, skip[:, skip[1] >= 0]))
+            answer, skip = kb.entity[batch.slots], np.empty((2, 0), np.int64)
+            if known:
+                skip = columns_in_runs(*known.runs(kb, batch.slots), column, answer)
+            ids = (torch.from_numpy(a).to(scores.device) for a in (column[answer], skip))
             yield Scored(batch.slots, scores, *ids)
 
     @torch.no_grad()
@@ -93,9 +90,7 @@ class Scorer:
             answer = self._head.candidates(self.shard.read(self._x, batch.answer))
             return self._query(batch).score_each(answer)
 
-        if (scores := self._mean(kb, own)).isnan().any():
-            raise DivergenceError("The model gave a score that is NaN.")
-        return scores.numpy()
+        return checked(self._mean(kb, own)).numpy()
 
     @torch.no_grad()
     def fact_vectors(self, kb: KnowledgeBase) -> Tensor:
@@ -125,5 +120,7 @@ class Scorer:
         for ids in self._words.candidates:
             ids = ids[ids % self.shard.count == self.shard.index]
             column[ids] = np.arange(len(ids))
-            by_type.append(Candidates(self._head.candidates(self._x[ids // self.shard.count])))
+            rows = torch.from_numpy(ids // self.shard.count).to(self._x.device)
+            x = self._x if len(rows) == len(self._x) else self._x.index_select(0, rows)
+            by_type.append(Candidates(self._head.candidates(x)))
         return by_type, column

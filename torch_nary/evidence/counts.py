@@ -27,9 +27,9 @@ class Counts:
 
     def affordable(self, kb: KnowledgeBase, steps: float) -> np.ndarray:
         """All slots of ``kb``, or else a fixed random sample that takes about this many steps."""
-        words, (_, sharing) = kb.vocabulary, self._sharing(kb, slice(None))
+        _, sharing = self._sharing(kb, slice(None))
         visited = np.bincount(kb.fact, sharing)[kb.fact] - sharing
-        width = np.array([len(c) for c in words.candidates])[words.role_type[kb.role]]
+        width = kb.vocabulary.num_candidates[kb.role]
         slots = np.random.default_rng(0).permutation(len(kb.role))
         count = np.searchsorted((_VISIT * visited + width)[slots].cumsum(), steps) + 1
         return np.sort(slots[:count])
@@ -56,7 +56,7 @@ class Counts:
         return start, np.searchsorted(self._pairs, pair, side="right") - start
 
     def _add_shared(
-        self, kb: KnowledgeBase, slots: np.ndarray, role: np.ndarray, scores: np.ndarray
+        self, kb: KnowledgeBase, slots: np.ndarray, role: int, scores: np.ndarray
     ) -> None:
         arity, train = kb.arity[kb.fact[slots]], self._train
         query, visible = expand(kb.ptr[kb.fact[slots]], arity)
@@ -68,7 +68,7 @@ class Counts:
 @numba.njit(cache=True)
 def _add(
     scores: np.ndarray,
-    open_role: np.ndarray,
+    open_role: int,
     run_ptr: np.ndarray,
     runs: np.ndarray,
     column: np.ndarray,

@@ -76,7 +76,7 @@ def train_with_evidence(
         patterns = _count(index, partial, rng, stage("counting patterns", counting))
         seconds = stage("listing candidates", 0.08 / trials)
         scorer, limit = _scorer(member, rest), _MOST // trials
-        scale = scale or fit_scale(scorer, held, KnownAnswers(kb))
+        scale = scale or fit_scale(scorer, held, KnownAnswers(kb, asked=held))
         examples += _examples(scorer, index, patterns, scale, held, partial, limit, rng, seconds)
 
     reranker = Reranker()

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from torch_nary.data import KnowledgeBase, KnownAnswers
-from torch_nary.data.keys import query_keys
 from torch_nary.data.ragged import expand, pointers
 from torch_nary.data.roles import count_missing, usual_roles
 
@@ -88,7 +87,7 @@ class FactIndex:
         by_pair, pairs, per_pair = _runs(kb.entity << 32 | kb.role, shuffled)
         turn = np.arange(len(by_pair)) - np.repeat(pointers(per_pair)[:-1], per_pair)
         by_entity = by_pair[(kb.entity[by_pair] << 32 | turn).argsort(kind="stable")]
-        by_group, _, per_group = _runs(query_keys(kb.keys[kb.fact], kb.role, kb.entity), shuffled)
+        by_group, _, per_group = _runs(kb.query_keys(), shuffled)
 
         slots = np.empty(len(shuffled), SLOT)
         slots["entity"], slots["role"], slots["relation"] = kb.entity, kb.role, kb.relation[kb.fact]
@@ -133,14 +132,14 @@ class FactIndex:
         """How many roles each fact lacks that the training facts of its relation usually have."""
         return count_missing(kb, facts, self._usual)
 
-    def count(self, role: np.ndarray, entity: np.ndarray) -> np.ndarray:
+    def count(self, role: np.ndarray | int, entity: np.ndarray) -> np.ndarray:
         """How many facts have each entity in its role."""
         pairs, start = self.graph.pairs, self.graph.pair_start
         pair = entity << 32 | role
         at = np.searchsorted(pairs, pair)
         return start[at + (pairs.take(at, mode="clip") == pair if len(pairs) else 0)] - start[at]
 
-    def expected(self, role: np.ndarray, count: np.ndarray) -> np.ndarray:
+    def expected(self, role: np.ndarray | int, count: np.ndarray) -> np.ndarray:
         """How often an entity seen ``count`` times in a role would fill it in as many new facts.
 
         This tells a role that an entity fills once at most from one where the rich get richer.
@@ -153,7 +152,7 @@ class FactIndex:
         seen = np.zeros((self.kb.num_roles, _RARE + 2))  # Entities, by role and count.
         role, times = self.graph.pairs & 0xFFFFFFFF, np.diff(self.graph.pair_start)
         np.add.at(seen, (role, times.clip(max=_RARE + 1)), 1)
-        seen[:, 0] = np.array([len(c) for c in words.candidates])[words.role_type] - seen.sum(1)
+        seen[:, 0] = words.num_candidates - seen.sum(1)
         count = np.arange(_RARE)
         return ((count + 1) * seen[:, 1:-1] + 2 * count + 0.1) / (seen[:, :_RARE] + 2)
 

@@ -78,9 +78,7 @@ def judge(index: FactIndex, evidence: Evidence, slots: np.ndarray) -> Verdicts:
     return Verdicts(own[slots], rival[slots], rivals[slots])
 
 
-def _counts(
-    index: FactIndex, slots: np.ndarray
-) -> Iterator[tuple[np.ndarray, np.ndarray, torch.Tensor]]:
+def _counts(index: FactIndex, slots: np.ndarray) -> Iterator[tuple[int, np.ndarray, torch.Tensor]]:
     """A role, some of its slots, and the log of how often other facts have each candidate there."""
     kb, words = index.kb, index.kb.vocabulary
     for role, candidates, batches in batches_by_role(kb, slots):

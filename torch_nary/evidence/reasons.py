@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from torch_nary.data import KnowledgeBase
-from torch_nary.data.answers import keys_with
 from torch_nary.evidence.ballot import Ballot, new_ballot
 from torch_nary.evidence.hashing import EMPTY
 from torch_nary.evidence.index import FactIndex, Queries
@@ -88,7 +87,7 @@ def best_reasons(
     why: list[list[Reason]] = [[] for _ in slots]
     if evidence:
         why = reasons(*evidence, kb, slots, answers[:, None], 1, own)
-    keys, order = keys_with(kb, slots, answers), known.keys.argsort()
+    keys, order = kb.keys_with(slots, answers), known.keys.argsort()
     fact = order.take(np.searchsorted(known.keys[order], keys), mode="clip")
     for q in np.flatnonzero(known.keys[fact] == keys):
         why[q] = [known_answer(known, fact[q])]

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import reduce
 from typing import Any
 
 from torch_nary.data import KnowledgeBase, clean, share_vocabulary
@@ -62,5 +61,5 @@ def _name_relations(tables: list[tuple[str, Table]]) -> list[Table]:
 
 
 def _concatenate(parts: list[KnowledgeBase]) -> KnowledgeBase:
-    joined = reduce(KnowledgeBase.joined, share_vocabulary(*parts)) if parts[1:] else parts[0]
+    joined = KnowledgeBase.joined(*share_vocabulary(*parts)) if parts[1:] else parts[0]
     return replace(joined, notes=tuple(note for kb in parts for note in kb.notes))

@@ -3,10 +3,9 @@
 import numpy as np
 
 from torch_nary.data import SHARED, KnowledgeBase, Role
+from torch_nary.data.triples import MAIN_ROLES, triple_roles
 from torch_nary.io.rows import Rows
 from torch_nary.io.untyped import number, untyped
-
-_MAIN = ("subject", "object")
 
 
 def read_statements(rows: Rows) -> KnowledgeBase:
@@ -21,12 +20,12 @@ def read_statements(rows: Rows) -> KnowledgeBase:
     role = 2 * relation[rows.row[cell]] + place
 
     name = cell[place > 1] - 1
-    reserved = np.isin(rows.labels, _MAIN)[rows.code[name]]
+    reserved = np.isin(rows.labels, MAIN_ROLES)[rows.code[name]]
     clash = np.bincount(rows.row[name[reserved]], minlength=len(rows)) > 0
     rows.refuse(clash, "a qualifier cannot be named 'subject' or 'object'")
     qualifier, qualifiers = number(rows.code[name], rows.labels)
     role[place > 1] = 2 * len(relations) + qualifier
 
-    roles = [Role(main, r) for r in range(len(relations)) for main in _MAIN]
+    roles = list(triple_roles([(0, 0)] * len(relations)))
     roles += [Role(label, SHARED) for label in qualifiers]
     return untyped("statements", rows, relation, relations, slot, role, roles)

@@ -2,12 +2,11 @@
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from torch_nary.data import KnowledgeBase, KnownAnswers
-from torch_nary.data.answers import keys_with
-from torch_nary.data.ragged import pointers
+from torch_nary.data.ragged import distinct, pointers
+from torch_nary.ops.sparse import columns_in_runs
 
 
 class Sample(NamedTuple):
@@ -19,6 +18,8 @@ class Sample(NamedTuple):
 
     def share(self, index: int, count: int) -> "Sample":
         """What concerns the queries ``index``, ``index + count``, and so on."""
+        if count == 1:
+            return self
         query, column = self.skip[:, self.skip[0] % count == index]
         entity = self.entity if self.entity.ndim == 1 else self.entity[index::count]
         return Sample(entity, np.stack([query // count, column]), self.weight)
@@ -60,7 +61,7 @@ class SharedNegatives:
             else (slots, slots + 1, self._kb.entity)
         )
         self._column[negatives] = np.arange(len(negatives))
-        skip = _drawn(*runs, self._column)
+        skip = columns_in_runs(*runs, self._column, np.full(len(slots), -1))
         self._column[negatives] = -1
         return Sample(negatives, skip, weight.astype(np.float32))
 
@@ -69,28 +70,17 @@ class SharedNegatives:
         if count is None or count >= len(population):
             return population, np.ones(len(population))
         most = int(count * self._hard)
+        if not most:
+            rest = np.sort(rng.choice(population, count, replace=False))
+            return rest, np.full(count, len(population) / count)
         role = self._kb.role[rng.choice(slots, 2 * most)]
-        hard = np.unique(self._fillers[rng.integers(self._ptr[role], self._ptr[role + 1])])
+        hard = distinct(self._fillers[rng.integers(self._ptr[role], self._ptr[role + 1])])
         hard = rng.permutation(hard)[:most]
         rest = rng.choice(population, count, replace=False)
-        rest = np.sort(rest[~np.isin(rest, hard)][: count - len(hard)])
+        self._column[hard] = 0
+        rest = np.sort(rest[self._column[rest] < 0][: count - len(hard)])
         each = (len(population) - len(hard)) / len(rest)
         return np.concatenate([hard, rest]), np.repeat([1, each], [len(hard), len(rest)])
-
-
-@numba.njit(cache=True)
-def _drawn(start: np.ndarray, stop: np.ndarray, true: np.ndarray, column: np.ndarray) -> np.ndarray:
-    """Pairs of a query ``q`` and the column of one of its answers ``true[start[q]:stop[q]]``."""
-    pairs = [
-        (q, column[true[i]])
-        for q in range(len(start))
-        for i in range(start[q], stop[q])
-        if column[true[i]] >= 0
-    ]
-    out = np.empty((2, len(pairs)), np.int64)
-    for i, pair in enumerate(pairs):
-        out[0, i], out[1, i] = pair
-    return out
 
 
 class OwnNegatives:
@@ -103,17 +93,16 @@ class OwnNegatives:
         self, kb: KnowledgeBase, count: int, filtered: bool, rng: np.random.Generator
     ) -> None:
         self._kb, self._count, self._rng = kb, count, rng
-        self._true = np.sort(kb.keys) if filtered else None
+        self._filtered = filtered
 
     def __call__(self, slots: np.ndarray, kind: int) -> Sample:
         kb, population = self._kb, self._kb.vocabulary.candidates[kind]
         negatives = self._rng.integers(len(population), size=(len(slots), self._count))
         if len(population) < kb.num_entities:
             negatives = population[negatives]
-        if self._true is None:
-            true = negatives == kb.entity[slots, None]
+        if self._filtered:
+            true = kb.has_keys(kb.keys_with(slots[:, None], negatives))
         else:
-            key = keys_with(kb, slots[:, None], negatives)
-            true = self._true.take(np.searchsorted(self._true, key), mode="clip") == key
+            true = negatives == kb.entity[slots, None]
         weight = np.full(self._count, len(population) / self._count, np.float32)
         return Sample(negatives, np.stack(np.divmod(np.flatnonzero(true), self._count)), weight)

@@ -4,6 +4,7 @@ import numpy as np
 
 from torch_nary.data import KnowledgeBase
 from torch_nary.data.keys import slot_keys
+from torch_nary.data.roles import fillers
 
 OPENINGS = ("all", "in-turn", "uniform", "bernoulli")
 
@@ -17,8 +18,7 @@ class Opener:
     def __init__(self, kb: KnowledgeBase, rule: str, rng: np.random.Generator) -> None:
         self._kb, self._rule, self._rng = kb, rule, rng
         if rule == "bernoulli":
-            roles = np.unique(kb.role * kb.num_entities + kb.entity) // kb.num_entities
-            self._odds = np.bincount(kb.role) / np.bincount(roles).clip(min=1)
+            self._odds = np.bincount(kb.role, minlength=kb.num_roles) / fillers(kb)[1].clip(min=1)
 
     def __call__(self, facts: np.ndarray, step: int) -> np.ndarray:
         kb = self._kb

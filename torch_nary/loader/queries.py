@@ -9,13 +9,14 @@ import torch
 from torch import Tensor
 
 from torch_nary.data import KnowledgeBase
-from torch_nary.data.keys import query_keys
-from torch_nary.data.ragged import expand
+from torch_nary.data.ragged import expand, split_by
 from torch_nary.nn import OpenFacts
-from torch_nary.ops.product import ROWS
+from torch_nary.ops.pools import SCORES
 
 _QUERIES = 1024  # The most per batch, unless they have so few candidates that
 _FEW_SCORES = 1 << 14  # a batch would have fewer scores than this.
+_FEWEST = 256  # The fewest, so that reading the candidates costs less than scoring them, unless
+_MANY_SCORES = 1 << 26  # a batch would have more scores than this.
 
 
 class Batch(NamedTuple):
@@ -57,22 +58,22 @@ class QueryLoader:
 
     def batches(self, slots: np.ndarray, negatives: int | None = None) -> Iterator[Batch]:
         """The batch of each of the :meth:`groups`."""
-        return starmap(self.batch, self.groups(slots, negatives))
+        size = 1 if self._device.type == "cpu" else 8  # A GPU waits for each launch.
+        return starmap(self.batch, self.groups(slots, negatives, size))
 
     def groups(
-        self, slots: np.ndarray, negatives: int | None = None, scores: int = 1 << 24
+        self, slots: np.ndarray, negatives: int | None = None, size: int = 1
     ) -> Iterator[tuple[np.ndarray, int]]:
-        """Slots of one type, and that type: about ``scores`` scores, of ``negatives`` or of all."""
+        """Slots of one type, and that type, for ``size`` batches against ``negatives`` or all."""
         kb = self.kb
         role = kb.role[slots]
-        kind = kb.vocabulary.role_type[role]
+        kinds = kb.vocabulary.role_type[role]
         # Neighbours with the same relation and role share work, in heads and in `ops`.
-        order = np.lexsort((role, kb.relation[kb.fact[slots]], kind))
-        kinds, starts = np.unique(kind[order], return_index=True)
-        for kind, group in zip(kinds.tolist(), np.split(slots[order], starts[1:]), strict=False):
+        order = np.lexsort((role, kb.relation[kb.fact[slots]], kinds))
+        for kind, group in split_by(kinds[order], slots[order]):
             width = min(len(kb.vocabulary.candidates[kind]), negatives or kb.num_entities)
-            height = min(max(scores // width, 16), max(_QUERIES, _FEW_SCORES // width))
-            height -= height % ROWS if height > ROWS else 0
+            least = min(_FEWEST, _MANY_SCORES // width + 1)
+            height = max(size * min(SCORES // width, _QUERIES), _FEW_SCORES // width, least)
             for start in range(0, len(group), height):
                 yield group[start : start + height], kind
 
@@ -82,7 +83,7 @@ class QueryLoader:
         query, visible = expand(kb.ptr[fact], kb.arity[fact] - 1)
         visible += visible >= slots[query]
         role, answer = kb.role[slots], kb.entity[slots]
-        key = query_keys(kb.keys[fact], role, answer) if self._keys is None else self._keys[slots]
+        key = kb.query_keys(slots) if self._keys is None else self._keys[slots]
         seen = (kb.relation[fact], role, query, kb.role[visible], key.view(np.int64))
         arrays = (*seen, kb.entity[visible], answer)
         *facts, entity, answer = (torch.from_numpy(array).to(self._device) for array in arrays)

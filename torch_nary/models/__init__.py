@@ -19,7 +19,8 @@ from torch_nary.models.triples import require_triples
 from torch_nary.nn import Model
 from torch_nary.train import Settings
 
-_DENSE = 500_000  # The most entities whose table is updated whole in every step.
+_DENSE = 500_000  # The most entities whose table is updated whole in every step,
+_IDLE = 32  # and the most for each slot of a step.
 
 MODELS: dict[str, Callable[..., tuple[Model, Settings]]] = {
     "default": default,
@@ -54,7 +55,10 @@ def build(
     width = {} if dim is None else {"dim": dim}
     if not paper:
         model, settings = MODELS[name](kb, **width)
-        large = kb.num_entities > _DENSE
+        slots = settings.batch_size * len(kb.role) / len(kb)
+        large = kb.num_entities > (
+            _DENSE if model.encoder.uses_graph else min(_DENSE, _IDLE * slots)
+        )
         return model, settings.changed(optimizer="row-adam") if large else settings
     if name in (papers := published()):
         options, loss, settings = papers[name]

@@ -43,8 +43,6 @@ def triplere_nodepiece(kb: KnowledgeBase, dim: int = 128) -> tuple[Model, Settin
 
 def _head(kb: KnowledgeBase, dim: int, **options: float) -> TripleRE:
     """Each relation's second role is its tail."""
-    own: dict[int, list[int]] = {}
-    for i, role in enumerate(kb.vocabulary.roles):
-        own.setdefault(role.relation, []).append(i)
+    own = kb.vocabulary.own_roles
     tails = [roles[1] for relation, roles in own.items() if relation != SHARED and len(roles) > 1]
     return TripleRE(kb.num_relations, kb.num_roles, dim, tail_roles=tails, **options)

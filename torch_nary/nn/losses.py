@@ -36,7 +36,7 @@ class Rivals(NamedTuple):
         """The scores ``[B, K]``, with the skipped ones too low to count."""
         if not self.skip.numel():
             return negative
-        return negative.index_put(tuple(self.skip), negative.new_tensor(_NEVER))
+        return negative.index_put(tuple(self.skip), negative.new_full((), _NEVER))
 
     def mean(self, values: Tensor) -> Tensor:
         """The row means of ``[B, K]`` values that are zero where skipped."""
@@ -81,6 +81,7 @@ class SoftmaxLoss(Loss):
     """
 
     filtered = False  # A query's true answers share its probability.
+    replayable = True
 
     def __init__(self, smoothing: float = 0.0, scale: float = 1.0) -> None:
         super().__init__()
@@ -138,6 +139,8 @@ class SelfAdversarialLoss(Loss):
     Args:
         alpha: The inverse temperature of the weights. With 0 they are equal.
     """
+
+    replayable = True
 
     def __init__(self, alpha: float = 1.0) -> None:
         super().__init__()

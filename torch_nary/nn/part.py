@@ -14,6 +14,9 @@ class Part(Module):
 
     arguments: dict[str, Any]
 
+    replayable = False
+    """Whether it launches the same kernels for all inputs of one shape, as a CUDA graph must."""
+
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         self = super().__new__(cls)
         signature = inspect.signature(cls.__init__)

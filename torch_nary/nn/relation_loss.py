@@ -20,7 +20,7 @@ class RelationPredictionLoss(Loss):
     def __init__(self, weight: float = 1.0, entities: Loss | None = None) -> None:
         super().__init__()
         self.weight, self.entities = weight, SoftmaxLoss() if entities is None else entities
-        self.filtered = self.entities.filtered
+        self.filtered, self.replayable = self.entities.filtered, True
 
     def forward(self, head: Head, x: Tensor, facts: OpenFacts, rivals: Rivals) -> Tensor:
         if not isinstance(head, AutoSF):

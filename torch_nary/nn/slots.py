@@ -23,8 +23,17 @@ class OpenFacts(NamedTuple):
     role: Tensor
     key: Tensor | None = None
 
+    def visible_each(self) -> int:
+        """The visible slots per fact, where a CPU finds them all equally many. Otherwise 0."""
+        count = len(self.fact) // max(len(self.relation), 1)
+        if torch.compiler.is_compiling() or not (count and self.fact.is_cpu):
+            return 0
+        return count * self.fact.equal(torch.arange(len(self.relation)).repeat_interleave(count))
+
     def sum(self, values: Tensor) -> Tensor:
         """Adds up ``[V, dim]`` over each fact's visible slots."""
+        if count := self.visible_each():
+            return values.unflatten(0, (-1, count)).sum(1)
         out = values.new_zeros(len(self.relation), values.size(1))
         return out.index_add_(0, self.fact, values)
 

@@ -7,7 +7,7 @@ from torch_nary.ops.normalize import normalize
 from torch_nary.ops.pools import Picks, Pool
 from torch_nary.ops.product import product
 from torch_nary.ops.query import Query
-from torch_nary.ops.rank import rank
+from torch_nary.ops.rank import checked, rank
 from torch_nary.ops.role_matmul import role_degree, role_matmul
 from torch_nary.ops.rows import Rows
 from torch_nary.ops.shard import Shard
@@ -21,6 +21,7 @@ __all__ = [
     "Query",
     "Rows",
     "Shard",
+    "checked",
     "dropout",
     "l1_distance",
     "logsumexp_and_mean",

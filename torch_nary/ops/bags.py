@@ -9,7 +9,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from torch_nary.ops import cpu
-from torch_nary.ops.simd import LANES, load, store
+from torch_nary.ops.scatter import AHEAD, add_row, owner, prefetch_row
+from torch_nary.ops.simd import fill
 
 
 def bag_sum(table: Tensor, index: Tensor) -> Tensor:
@@ -22,7 +23,7 @@ def bag_sum(table: Tensor, index: Tensor) -> Tensor:
 def add_rows(table: Tensor, index: Tensor, values: Tensor) -> None:
     """``table.index_add_(0, index, values)`` for ids that are known to be rows, without sorting."""
     if cpu.compiled_for(table) and table.is_contiguous() and table.dim() == 2:
-        _spread(values.to(table.dtype), index, table, len(index), 1, table.size(1))
+        _spread(values.to(table.dtype), index, table, len(index), 1, table.size(1), cpu.threads())
     else:
         table.index_add_(0, index, values)
 
@@ -38,20 +39,25 @@ class _BagSum(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
         table, index = ctx.saved_tensors
         out = torch.zeros_like(table, memory_format=torch.contiguous_format)
-        _spread(grad.to(out.dtype), index, out, *index.shape, table.size(1))
+        _spread(grad.to(out.dtype), index, out, *index.shape, table.size(1), cpu.threads())
         return out, None
 
 
 @cpu.kernel
 def _spread(
-    grad: np.ndarray, index: np.ndarray, out: np.ndarray, bags: int, size: int, dim: int
+    grad: np.ndarray,
+    index: np.ndarray,
+    out: np.ndarray,
+    bags: int,
+    size: int,
+    dim: int,
+    threads: int,
 ) -> None:
-    for part in numba.prange((dim + 2 * LANES - 1) // (2 * LANES)):  # Threads share out channels.
-        j = np.int64(part) * 2 * LANES
-        n, m = dim - j, dim - j - LANES
+    for thread in numba.prange(threads):
         for b in range(bags):
-            low, high = load(grad, b * dim + j, n), load(grad, b * dim + j + LANES, m)
             for i in range(b * size, (b + 1) * size):
-                at = index[i] * dim + j
-                store(out, at, n, load(out, at, n) + low)
-                store(out, at + LANES, m, load(out, at + LANES, m) + high)
+                coming = index[min(i + AHEAD, len(index) - 1)]
+                if owner(coming, threads) == thread:
+                    prefetch_row(out, coming * dim, dim)
+                if owner(index[i], threads) == thread:
+                    add_row(out, index[i] * dim, grad, b * dim, dim, fill(out, 1))

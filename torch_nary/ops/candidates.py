@@ -3,10 +3,11 @@
 import torch
 from torch import Tensor
 
-from torch_nary.ops.pools import Pool
+from torch_nary.ops import cpu
+from torch_nary.ops.pools import SCORES, Pool
 from torch_nary.ops.query import Query
 
-_TILE = 2048  # Candidates whose scores, and the temporaries behind them, stay in cache.
+_TILE = SCORES // 256  # The most candidates that a CPU scores at a time.
 
 
 class Candidates:
@@ -17,19 +18,23 @@ class Candidates:
     """
 
     def __init__(self, x: Tensor) -> None:
-        self._tiles, self._count = [Pool(tile) for tile in x.split(_TILE)], len(x)
-        checksum = x.float().contiguous().view(torch.int32).sum(1)
+        self._tiles = [Pool(tile) for tile in (x.split(_TILE) if x.is_cpu else [x])]
+        self._space = x.new_empty(0)
+        checksum = x.float().contiguous().view(torch.int32).sum(1, dtype=torch.int32)
         _, group, count = checksum.unique(return_inverse=True, return_counts=True)
         suspects = (count[group] > 1).nonzero()[:, 0]
         _, group = x[suspects].unique(dim=0, return_inverse=True)
         first = suspects.scatter_reduce(0, group, suspects, "amin", include_self=False)[group]
         self._copy, self._original = suspects[suspects != first], first[suspects != first]
 
-    def __len__(self) -> int:
-        return self._count
-
-    def score(self, query: Query, out: Tensor) -> Tensor:
-        """Writes the scores into ``out``, of shape ``[B, C]``, and returns it."""
-        for tile, columns in zip(self._tiles, out.split(_TILE, dim=1), strict=True):
-            columns.copy_(query.score_all(tile))
+    def score(self, query: Query) -> Tensor:
+        """The scores ``[B, C]``, which may overwrite those of the last call."""
+        out, start = query.score_all(self._tiles[0]), 0
+        if len(self._tiles) > 1:
+            first, size = out, len(out) * sum(map(len, self._tiles))
+            self._space = self._space if len(self._space) >= size else cpu.empty(out, size)
+            out = self._space[:size].view(len(out), -1)
+            for tile in self._tiles:
+                out[:, start : start + len(tile)] = query.score_all(tile) if start else first
+                start += len(tile)
         return out.index_copy_(1, self._copy, out.index_select(1, self._original))

@@ -1,6 +1,7 @@
 """The bridge between tensors and Numba kernels."""
 
 import math
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -15,6 +16,8 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _DTYPES = {torch.float32: np.float32, torch.float64: np.float64}
+_LARGE = 1 << 16
+_latest = threading.local()  # Numba counts threads for each calling thread.
 
 
 def supports(feature: str) -> bool:
@@ -33,9 +36,8 @@ def empty(like: Tensor, *shape: int) -> Tensor:
     NumPy asks Linux for huge pages and PyTorch does not. Faulting in a large result in small
     pages takes several times longer than computing it.
     """
-    if not compiled_for(like) or 0 in shape:
+    if (size := math.prod(shape)) < _LARGE or not compiled_for(like):
         return like.new_empty(shape)
-    size = math.prod(shape)
     space = np.empty(size + 16, _DTYPES[like.dtype])
     start = -space.ctypes.data % 64 // space.itemsize  # On a cache line, as PyTorch's are.
     return torch.from_numpy(space[start : start + size].reshape(shape))
@@ -62,10 +64,16 @@ def kernel(function: Callable[..., None]) -> Callable[..., None]:
     compiled = numba.njit(parallel=True, cache=True, nogil=True)(function)
 
     def launch(*args: Any) -> None:
-        count = torch.get_num_threads()
-        numba.set_num_threads(threads())
-        compiled(*(a.detach().numpy().ravel() if isinstance(a, Tensor) else a for a in args))
-        if torch.get_num_threads() != count:  # Numba's start-up resets a shared OpenMP runtime.
-            torch.set_num_threads(count)
+        if (count := torch.get_num_threads()) != getattr(_latest, "threads", None):
+            numba.set_num_threads(threads())
+            torch.set_num_threads(count)  # Numba's start-up resets a shared OpenMP runtime.
+            _latest.threads = count
+        compiled(*[_flat(a) if isinstance(a, Tensor) else a for a in args])
 
     return launch
+
+
+def _flat(tensor: Tensor) -> np.ndarray:
+    if tensor.dtype == torch.bfloat16:
+        tensor = tensor.view(torch.int16)
+    return tensor.numpy(force=True).ravel()

@@ -1,6 +1,7 @@
 """The switch between Triton kernels and tiled PyTorch on a GPU."""
 
 import os
+from functools import cache
 from importlib import import_module
 from typing import Any
 
@@ -9,11 +10,26 @@ from torch import Tensor
 
 
 def compiled_for(tensor: Tensor) -> bool:
-    """Whether the Triton kernels take this tensor. They are off until a GPU has shown them best."""
-    wanted = tensor.is_cuda and os.environ.get("TORCH_NARY_TRITON") == "1"
-    return wanted and tensor.dtype == torch.float32
+    """Whether the Triton kernels take this tensor. Others go through plain PyTorch."""
+    return tensor.is_cuda and tensor.dtype == torch.float32 and _has_triton()
 
 
 def kernels() -> Any:
     """The module of kernels. It imports Triton, which CPU builds of PyTorch lack."""
     return import_module("torch_nary.ops.triton")
+
+
+def recording(tensor: Tensor) -> bool:
+    """Whether work on this tensor is going into a CUDA graph, so that no value can be read."""
+    return tensor.is_cuda and torch.cuda.is_current_stream_capturing()
+
+
+@cache
+def _has_triton() -> bool:
+    if os.environ.get("TORCH_NARY_TRITON") == "0":
+        return False
+    try:  # Triton builds its driver here, with a C compiler that a machine may lack.
+        target = import_module("triton").runtime.driver.active.get_current_target()
+    except Exception:
+        return False
+    return bool(target.backend == "cuda" and target.arch >= 80)

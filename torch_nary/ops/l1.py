@@ -9,7 +9,17 @@ from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
 from torch_nary.ops import cpu, gpu
-from torch_nary.ops.simd import LANES, absolute, aligned, load, splat, store, times_sign, zero
+from torch_nary.ops.simd import (
+    LANES,
+    absolute,
+    aligned,
+    load,
+    load_four,
+    splat,
+    store,
+    times_sign,
+    zero,
+)
 
 _PANEL = 4 * LANES  # Candidates that are scored together, one to a lane.
 _CANDIDATES = 128  # Candidates whose gradients stay in cache while the queries pass over them.
@@ -70,12 +80,7 @@ def _forward(
             c = min(b + 1, queries - 1)
             to_b = to_c = (zero(x), zero(x), zero(x), zero(x))
             for k in range(dim):
-                e = (
-                    load(panel, k * _PANEL, LANES),
-                    load(panel, k * _PANEL + LANES, LANES),
-                    load(panel, k * _PANEL + 2 * LANES, LANES),
-                    load(panel, k * _PANEL + 3 * LANES, LANES),
-                )
+                e = load_four(panel, k * _PANEL)
                 to_b = _add_channel(to_b, e, splat(scale, b * dim + k), splat(shift, b * dim + k))
                 to_c = _add_channel(to_c, e, splat(scale, c * dim + k), splat(shift, c * dim + k))
             for i in range(4):

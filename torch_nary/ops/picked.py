@@ -39,7 +39,7 @@ def picked_sum(
     """
     table = rows.table
     count = len(table if rows.source is None else rows.source)
-    for row in map(int, index.aminmax() if index.numel() else ()):
+    for row in map(int, index.aminmax() if index.numel() and not gpu.recording(index) else ()):
         if not (0 <= row < count or (row == -1 and not torch.is_grad_enabled())):
             raise IndexError(f"There is no row {row} among the {count} candidates.")
     if not scale.shape == shift.shape == (len(index), table.size(1)):

@@ -1,6 +1,7 @@
 """How a role-typed graph is multiplied: worked out once per graph, and kept while it lives."""
 
 import weakref
+from collections.abc import Sequence
 
 import numba
 import numpy as np
@@ -31,13 +32,8 @@ class Plan:
             np.ascontiguousarray(t if isinstance(t, np.ndarray) else t.cpu().numpy(), np.int64)
             for t in self._copies
         )
-        columns = {"source": ends[0], "target": ends[1], "role": roles}
-        for (name, ids), bound in zip(columns.items(), size, strict=True):
-            if not _within(ids, bound):
-                raise IndexError(
-                    f"Found {name} ids from {ids.min()} to {ids.max()}, "
-                    f"but there are {bound} {name}s, numbered from 0."
-                )
+        if len(roles):
+            check_ids([_span(ids) for ids in (*ends, roles)], size)
         self.pairs_at_source, self.used_roles, self.ptr, self.target_pair, near, far = _group(
             ends, roles, *size
         )
@@ -85,12 +81,23 @@ def plan_for(edge_index: Tensor, role: Tensor, size: tuple[int, int, int]) -> Pl
     return entry[0]
 
 
+def check_ids(spans: Sequence[Sequence[int]], size: tuple[int, int, int]) -> None:
+    """Refuses edges whose least or greatest source, target or role does not exist."""
+    for name, (low, high), bound in zip(("source", "target", "role"), spans, size, strict=True):
+        if low < 0 or high >= bound:
+            raise IndexError(
+                f"Found {name} ids from {low} to {high}, "
+                f"but there are {bound} {name}s, numbered from 0."
+            )
+
+
 @numba.njit(cache=True)
-def _within(ids: np.ndarray, bound: int) -> bool:
-    inside = True
+def _span(ids: np.ndarray) -> tuple[int, int]:
+    """Several times quicker than NumPy on a few ids."""
+    low = high = ids[0]
     for i in range(len(ids)):
-        inside &= (ids[i] >= 0) & (ids[i] < bound)
-    return inside
+        low, high = min(low, ids[i]), max(high, ids[i])
+    return low, high
 
 
 @numba.njit(cache=True)

@@ -18,6 +18,9 @@ from torch_nary.ops.rows import Rows
 Each = Callable[[Tensor], Tensor]
 """Takes candidates ``[copies, B, dim]`` to scores ``[copies, B]``."""
 
+SCORES = 7 << 20
+"""The most scores to make at a time: under 32 MB, the largest block that glibc recycles."""
+
 _TILE = 1 << 22  # Elements of candidates that plain PyTorch holds at a time.
 
 
@@ -95,8 +98,6 @@ class Picks:
 
 def _tiled(score: Each, candidates: Tensor, elements: int) -> Tensor:
     tiles = candidates.split(max(1, _TILE // max(1, elements)))
-    if len(tiles) > 1 and torch.is_grad_enabled():
+    if len(tiles) > 1 and torch.is_grad_enabled() and not gpu.recording(candidates):
         score = partial(checkpoint, score, use_reentrant=False)
-    # The round trip makes the gradient contiguous. A transposed one slows all ops behind it.
-    scores = torch.cat([score(tile) for tile in tiles])
-    return scores.flatten().view_as(scores).T
+    return torch.cat([score(tile) for tile in tiles]).T

@@ -1,23 +1,139 @@
 """The dense product of queries with candidates."""
 
+from typing import Any
+
+import numba
+import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-ROWS = 128
-"""Callers cut queries into tiles of a multiple of this height."""
+from torch_nary.ops import cpu
+from torch_nary.ops.simd import LANES, aligned, load, load_four, prefetch, splat, store, zero
+
+# Only AMD's processors with AVX-512 have both. On them PyTorch's BLAS can be far from their peak.
+_OWN = cpu.supports("avx512f") and cpu.supports("sse4a")
+_ROWS, _PANEL = 6, 4 * LANES  # The tile of results that stays in registers.
+_DEPTH, _WIDTH, _SLAB = 256, 4 * _PANEL, 8 * _ROWS  # The blocks of operands that stay in cache.
 
 
 def product(a: Tensor, b: Tensor) -> Tensor:
-    """``a @ b.T``.
+    """``a @ b.T``."""
+    if _is_worth(a, b.T) and not torch.is_autocast_enabled("cpu"):
+        return _Product.apply(a, b)
+    return a @ b.T
 
-    On a CPU a large product runs as a 1×1 convolution, which PyTorch hands to oneDNN: on AMD
-    processors that is twice as fast as its BLAS. oneDNN generates code for each new shape, so
-    only the heights that recur, those of whole tiles, go this way. Products in bfloat16 go to
-    oneDNN as they are.
-    """
-    large = a.numel() * len(b) >= 1 << 25 and not torch.is_autocast_enabled("cpu")
-    if not (large and a.is_cpu and len(a) % ROWS == 0 and torch.backends.mkldnn.is_available()):
-        return a @ b.T
-    image = a.reshape(1, len(a) // 16, 16, -1).permute(0, 3, 1, 2)  # Channels last: no copy.
-    return F.conv2d(image, b[:, :, None, None]).permute(0, 2, 3, 1).reshape(len(a), len(b))
+
+def _is_worth(a: Tensor, b: Tensor) -> bool:
+    large = len(a) >= 96 and b.size(1) >= 48 and len(a) * b.numel() >= 1 << 22
+    plain = not torch.compiler.is_compiling() and a.dtype == b.dtype == torch.float32
+    return _OWN and a.is_cpu and plain and large
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, a: Tensor, b: Tensor) -> Tensor:
+        ctx.save_for_backward(a, b)
+        return _multiplied(a, b.T)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None]:
+        (a, b), (for_a, for_b) = ctx.saved_tensors, ctx.needs_input_grad
+        return product(grad, b.T) if for_a else None, product(grad.T, a.T) if for_b else None
+
+
+def _multiplied(a: Tensor, b: Tensor) -> Tensor:
+    if a.size(1) != len(b):
+        raise ValueError(f"Cannot multiply {tuple(a.shape)} by {tuple(b.shape)}.")
+    out = a.new_empty(len(a), b.size(1))
+    turned = [not t.is_contiguous() and t.T.is_contiguous() for t in (a, b)]
+    flat = (t.T if is_turned else t for t, is_turned in zip((a, b), turned, strict=True))
+    _multiply(*flat, out, *turned, len(a), *b.shape, cpu.threads())
+    return out
+
+
+@cpu.kernel
+def _multiply(
+    a: np.ndarray,
+    b: np.ndarray,
+    out: np.ndarray,
+    a_turned: bool,
+    b_turned: bool,
+    m: int,
+    k: int,
+    n: int,
+    threads: int,
+) -> None:
+    """``[m, k] @ [k, n]``. An operand that is ``turned`` is stored as its transpose."""
+    blocks, slabs = (n + _WIDTH - 1) // _WIDTH, (m + _SLAB - 1) // _SLAB
+    parts = 1 if blocks >= 8 * threads or n % (threads * _WIDTH) == 0 else threads
+    for t in numba.prange(threads):
+        panels, slab = aligned(_DEPTH * _WIDTH, a), aligned(_DEPTH * _SLAB, a)
+        for task in range(np.int64(t), blocks * parts, threads):
+            left, part = task // parts * _WIDTH, task % parts
+            width = min(_WIDTH, n - left)
+            for near in range(0, k, _DEPTH):
+                depth = min(_DEPTH, k - near)
+                _pack(b, b_turned, (k, n), (near, left), (depth, width), _PANEL, panels)
+                for top in range(
+                    slabs * part // parts * _SLAB, slabs * (part + 1) // parts * _SLAB, _SLAB
+                ):
+                    height = min(_SLAB, m - top)
+                    rows: Any = (a[top * k + near :], k, np.int64(1))
+                    if a_turned:
+                        _pack(a, False, (k, m), (near, top), (depth, height), _SLAB, slab)
+                        rows = (slab, np.int64(1), np.int64(_SLAB))
+                    _tiles(rows, panels, out[top * n + left :], n, (height, depth, width), near > 0)
+
+
+@numba.njit(inline="always")
+def _pack(
+    x: np.ndarray, turned: bool, shape: Any, corner: Any, size: Any, panel: int, out: np.ndarray
+) -> None:
+    """Copies a block as panels of a few columns, each of which is contiguous."""
+    for j in range(0, size[1], panel):
+        to, count = out[j * size[0] :], min(panel, size[1] - j)
+        if turned:
+            for c in range(panel):
+                column = x[(corner[1] + j + min(c, count - 1)) * shape[0] + corner[0] :]
+                for p in range(size[0]):
+                    to[np.uint64(p * panel + c)] = column[p]
+        else:
+            for p in range(size[0]):
+                start = (corner[0] + p) * shape[1] + corner[1] + j
+                for c in range(0, panel, LANES):
+                    store(to, p * panel + c, LANES, load(x, start + c, count - c))
+
+
+@numba.njit(cache=True)
+def _tiles(
+    rows: Any, panels: np.ndarray, out: np.ndarray, stride: int, shape: Any, accumulate: bool
+) -> None:
+    (a, by_row, by_column), (height, depth, width) = rows, shape
+    for i in range(0, height, _ROWS):
+        last = (height - 1) * by_row
+        i0, i1, i2 = i * by_row, min((i + 1) * by_row, last), min((i + 2) * by_row, last)
+        i3, i4, i5 = (
+            min((i + 3) * by_row, last),
+            min((i + 4) * by_row, last),
+            min((i + 5) * by_row, last),
+        )
+        for j in range(0, width, _PANEL):
+            for r in range(_ROWS):
+                for c in range(0, _PANEL, LANES):
+                    prefetch(out, (i + r) * stride + j + c)
+            t0 = t1 = t2 = t3 = t4 = t5 = (zero(a), zero(a), zero(a), zero(a))
+            for p in range(depth):
+                e, at = load_four(panels, j * depth + p * _PANEL), p * by_column
+                t0, t1 = _add(t0, e, splat(a, i0 + at)), _add(t1, e, splat(a, i1 + at))
+                t2, t3 = _add(t2, e, splat(a, i2 + at)), _add(t3, e, splat(a, i3 + at))
+                t4, t5 = _add(t4, e, splat(a, i4 + at)), _add(t5, e, splat(a, i5 + at))
+            for r in range(min(_ROWS, height - i)):
+                for c in range(4):
+                    at, count = (i + r) * stride + j + c * LANES, width - j - c * LANES
+                    value = (t0, t1, t2, t3, t4, t5)[r][c]
+                    store(out, at, count, value + load(out, at, count) if accumulate else value)
+
+
+@numba.njit(inline="always")
+def _add(total: Any, e: Any, w: Any) -> Any:
+    return total[0] + w * e[0], total[1] + w * e[1], total[2] + w * e[2], total[3] + w * e[3]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor
@@ -14,6 +14,7 @@ from torch_nary.ops.pools import Picks, Pool
 from torch_nary.ops.rows import Rows
 
 _FEW = 3  # Up to this many candidates per query, gathering them once beats a kernel per term.
+_FLOOR = 1e-6  # Of a distance.
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,8 @@ class Square(Term):
         run, first = runs(self.group)
         scale, normal = self.scale[first], None if self.normal is None else self.normal[first]
         squares = scale.square() @ pool.square.T
-        return self._projected(pool, squares, scale, normal).index_select(0, run)
+        rows = self._projected(pool, squares, scale, normal)
+        return rows.expand(len(run), -1) if len(rows) == 1 else rows.index_select(0, run)
 
     @staticmethod
     def _projected(
@@ -146,6 +148,9 @@ class L1(Term):
     def all(self, pool: Pool | Picks) -> Tensor:
         return pool.l1(self.scale, self.shift).neg_()
 
+    def times(self, factor: float) -> Term:
+        return L1(factor * self.scale, factor * self.shift)
+
 
 @dataclass(frozen=True)
 class _SideBySide(Term):
@@ -167,14 +172,28 @@ class _Root(Term):
     query: "Query"
 
     def each(self, x: Tensor) -> Tensor:
-        return self._root(self.query.score_each(x))
+        return _NegatedRoot.apply(self.query.score_each(x))
 
     def all(self, pool: Pool | Picks) -> Tensor:
-        return self._root(self.query.score_all(pool))
+        return _NegatedRoot.apply(self.query.score_all(pool))
+
+    def times(self, factor: float) -> Term:
+        return _Root(factor**2 * self.query)
+
+
+class _NegatedRoot(torch.autograd.Function):
+    """``−√(−x)``, in half of the passes that autograd takes. The floor keeps its slope finite."""
 
     @staticmethod
-    def _root(scores: Tensor) -> Tensor:
-        return -(-scores).clamp(min=1e-12).sqrt()  # The floor keeps the gradient finite.
+    def forward(ctx: Any, x: Tensor) -> Tensor:
+        ctx.save_for_backward(root := x.neg().clamp_(min=_FLOOR**2).sqrt_())
+        return root.neg()
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> Tensor:
+        (root,) = ctx.saved_tensors
+        return torch.threshold(root, 1.01 * _FLOOR, torch.inf).reciprocal_().mul_(grad).mul_(0.5)
 
 
 def runs(group: Tensor) -> tuple[Tensor, Tensor]:

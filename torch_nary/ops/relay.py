@@ -4,69 +4,107 @@ The forward and the backward pass of the role matmul are both this, in opposite 
 CPU it is one kernel, which takes the pairs a cacheful at a time and never holds them all.
 """
 
-import math
 from typing import Any
 
 import numba
 import numpy as np
+import torch
 from torch import Tensor
 
 from torch_nary.ops import cpu
 from torch_nary.ops.gemm import gemm
-from torch_nary.ops.plan import Plan
+from torch_nary.ops.plan import plan_for
+from torch_nary.ops.scatter import AHEAD, add_row, owner, prefetch_row
 from torch_nary.ops.segment import segment_matmul, segment_outer
-from torch_nary.ops.simd import LANES, aligned, load, prefetch, splat, store
+from torch_nary.ops.simd import aligned, splat
 from torch_nary.ops.sparse import Arrays, Links
 
 _TILE = 48  # Rows that stay in the nearest cache while a matrix passes over them.
 _CHUNK = 1 << 15  # Elements per thread in each of the buffers between gathering and scattering.
-_AHEAD = 8  # How many links ahead a row is fetched.
 
 
-def empty(like: Tensor, *shape: int) -> Tensor:
-    """``cpu.empty``, which pays off only for a large result."""
-    return like.new_empty(shape) if math.prod(shape) < 1 << 16 else cpu.empty(like, *shape)
+class Relay:
+    """Sends rows along some edges. ``size`` counts the sources, the targets and the roles."""
 
+    def __init__(self, edge_index: Tensor, role: Tensor, size: tuple[int, int, int]) -> None:
+        self._plan = plan = plan_for(edge_index, role, size)
+        self._matrix = plan.used_roles  # Which matrix each of the plan's runs takes.
 
-def relay(
-    plan: Plan,
-    links: tuple[Links, Links],
-    edge_weight: Tensor,
-    x: Tensor,
-    matrices: Tensor,
-    matrix: np.ndarray,
-    y: Tensor | None = None,
-    product: bool = True,
-) -> tuple[Tensor, Tensor]:
-    """Sends ``x`` from the nodes of ``links[0]`` to those of ``links[1]``.
+    @property
+    def group(self) -> Tensor:
+        """For each edge, an id below the number of edges for its (role, target)."""
+        return self._plan.tensor(self._plan.target_pair)
 
-    The plan's run ``s`` takes ``matrices[matrix[s]]``. Returns the result, if ``product``, and
-    the gradient of its dot product with ``y`` for the transposed matrices, if ``y`` is given.
-    The one that is not asked for is empty.
-    """
-    start, end = links
-    count, blocks, block_in, block_out = matrices.shape
-    if not cpu.compiled_for(x):
-        runs, rows = (plan.tensor(plan.ptr), plan.tensor(matrix)), start.gather(x, edge_weight)
-        out = outer = x.new_empty(0)
+    def share(self, aggr: str, dtype: torch.dtype) -> Tensor | None:
+        """One over each edge's degree, if that is at hand."""
+        return self._plan.share(aggr, dtype)
+
+    def pack(self) -> Tensor:
+        """The roles that have edges. From here on, ``matrices`` are those of just these."""
+        self._matrix = np.arange(len(self._matrix))
+        return self._plan.tensor(self._plan.used_roles)
+
+    def send(
+        self,
+        back: bool,
+        scale: Tensor,
+        x: Tensor,
+        matrices: Tensor,
+        y: Tensor | None = None,
+        product: bool = True,
+    ) -> tuple[Tensor, Tensor]:
+        """Sends ``x`` to the targets, or ``back`` to the sources, with a ``scale`` per edge.
+
+        Returns the result, if ``product``, and the gradient of its dot product with ``y`` for the
+        transposed matrices, if ``y`` is given. The one that is not asked for is empty.
+        """
+        plan = self._plan
+        links = (plan.target, plan.source) if back else (plan.source, plan.target)
+        return self._run(*links, scale, x, matrices, y, product)
+
+    def dots(self, x: Tensor, matrices: Tensor, grad: Tensor) -> Tensor:
+        """For each edge, the dot product of what it sends with its target's row of ``grad``."""
+        plan = self._plan
+        if plan.pairs_at_source:
+            near, far, inputs, others = plan.source, plan.target, (x, matrices), grad
+        else:
+            near, far, inputs, others = plan.target, plan.source, (grad, matrices.mT), x
+        rows = self._run(near, plan.each_pair(), x.new_empty(0), *inputs, None, True)[0]
+        pair, node, edge = far.tensors
+        dots = torch.linalg.vecdot(rows.index_select(0, pair), others.index_select(0, node))
+        return torch.empty_like(dots).index_copy_(0, edge, dots)
+
+    def _run(
+        self,
+        start: Links,
+        end: Links,
+        scale: Tensor,
+        x: Tensor,
+        matrices: Tensor,
+        y: Tensor | None,
+        product: bool,
+    ) -> tuple[Tensor, Tensor]:
+        runs, (count, blocks, block_in, block_out) = (self._plan.ptr, self._matrix), matrices.shape
+        out = outer = nothing = x.new_empty(0)
+        if not cpu.compiled_for(x):
+            rows = start.gather(x, scale)
+            if product:
+                out = end.scatter(segment_matmul(rows, matrices.contiguous(), *runs), scale)
+            if y is not None:
+                outer = segment_outer(end.gather(y, scale), rows, matrices.mT, *runs)
+            return out, outer
         if product:
-            out = end.scatter(segment_matmul(rows, matrices.contiguous(), *runs), edge_weight)
+            out = cpu.empty(x, end.size, blocks * block_out)
         if y is not None:
-            outer = segment_outer(end.gather(y, edge_weight), rows, matrices.mT, *runs)
+            outer = cpu.empty(x, count, blocks, block_out, block_in)
+        if product and not matrices.is_contiguous():
+            matrices = cpu.empty(x, *matrices.shape).copy_(matrices)
+        _relay(
+            *(*runs, *start.arrays, *end.arrays, scale),
+            *(x, matrices if product else nothing, nothing if y is None else y, out, outer),
+            *(blocks, block_in, block_out, cpu.threads()),
+        )
         return out, outer
-    out = outer = nothing = x.new_empty(0)
-    if product:
-        out = empty(x, end.size, blocks * block_out)
-    if y is not None:
-        outer = empty(x, count, blocks, block_out, block_in)
-    if product and not matrices.is_contiguous():
-        matrices = empty(x, *matrices.shape).copy_(matrices)
-    _relay(
-        *(plan.ptr, matrix, *start.arrays, *end.arrays, edge_weight),
-        *(x, matrices if product else nothing, nothing if y is None else y, out, outer),
-        *(blocks, block_in, block_out, cpu.threads()),
-    )
-    return out, outer
 
 
 @cpu.kernel
@@ -162,9 +200,7 @@ def _clear(x: np.ndarray) -> None:
 
 @numba.njit(inline="always")
 def _fetch(x: np.ndarray, node: np.ndarray, link: int, width: int) -> None:
-    start = node[min(link + _AHEAD, len(node) - 1)] * width
-    for at in range(start, start + width, 16):
-        prefetch(x, at)
+    prefetch_row(x, node[min(link + AHEAD, len(node) - 1)] * width, width)
 
 
 @numba.njit(cache=True)
@@ -184,7 +220,7 @@ def _gather(
         for k in range(ptr[pair], ptr[pair + 1]):
             _fetch(x, node, k, width)
             scale = splat(weight, edge[k] if len(edge) else 0)
-            _add(rows, (pair - first) * _stride(width), x, node[k] * width, width, scale)
+            add_row(rows, (pair - first) * _stride(width), x, node[k] * width, width, scale)
 
 
 @numba.njit(cache=True)
@@ -203,25 +239,8 @@ def _scatter(
     weight = weight if len(edge) else np.ones(1, weight.dtype)
     for pair in range(first, last):
         for k in range(ptr[pair], ptr[pair + 1]):
-            if _owner(node[min(k + _AHEAD, len(node) - 1)], threads) == thread:
+            if owner(node[min(k + AHEAD, len(node) - 1)], threads) == thread:
                 _fetch(out, node, k, width)
-            if _owner(node[k], threads) == thread:
+            if owner(node[k], threads) == thread:
                 scale = splat(weight, edge[k] if len(edge) else 0)
-                _add(out, node[k] * width, rows, (pair - first) * _stride(width), width, scale)
-
-
-@numba.njit(inline="always")
-def _add(out: np.ndarray, at: int, x: np.ndarray, start: int, width: int, scale: float) -> None:
-    """Adds a scaled row. Whole vectors go apart from the rest, because they need no mask."""
-    rest = width % LANES
-    for j in range(0, width - rest, LANES):
-        store(out, at + j, LANES, load(out, at + j, LANES) + scale * load(x, start + j, LANES))
-    if rest:
-        j = width - rest
-        store(out, at + j, rest, load(out, at + j, rest) + scale * load(x, start + j, rest))
-
-
-@numba.njit(inline="always")
-def _owner(node: int, threads: int) -> int:
-    """The one thread that writes to a node. It is asked per link, so it does not divide."""
-    return (node & 255) * threads >> 8
+                add_row(out, node[k] * width, rows, (pair - first) * _stride(width), width, scale)

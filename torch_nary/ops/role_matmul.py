@@ -3,14 +3,14 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.fx.experimental.proxy_tensor import get_proxy_mode
 from torch.library import custom_op
 
-from torch_nary.ops.plan import plan_for
-from torch_nary.ops.relay import empty, relay
+from torch_nary.ops import cpu, gpu
+from torch_nary.ops.edge_relay import EdgeRelay
+from torch_nary.ops.relay import Relay
 
 _FACTORS = 4  # The product is linear in each of its first four arguments.
 _TENSORS = (
@@ -46,8 +46,8 @@ def role_group(
     edge_index: Tensor, role: Tensor, num_sources: int, num_targets: int, num_roles: int
 ) -> Tensor:
     """For each edge, an id below the number of edges that stands for its target and its role."""
-    plan = plan_for(edge_index, role, (num_sources, num_targets, num_roles))
-    return plan.tensor(plan.target_pair.copy())
+    kind = EdgeRelay if role.is_cuda else Relay
+    return kind(edge_index, role, (num_sources, num_targets, num_roles)).group.clone()
 
 
 @role_group.register_fake
@@ -72,8 +72,8 @@ def _is_plain(x: Tensor, edge_index: Tensor) -> bool:
     return (
         not torch.compiler.is_compiling()
         and type(edge_index) is Tensor
-        and x.is_cpu
-        and not torch.is_autocast_enabled("cpu")
+        and (x.is_cpu or x.is_cuda)
+        and not torch.is_autocast_enabled("cpu" if x.is_cpu else "cuda")
         and not torch.jit.is_tracing()
         and get_proxy_mode() is None
     )
@@ -85,35 +85,30 @@ class _Product:
     def __init__(self, *inputs: Any) -> None:
         x, weight, comp, edge_weight, present, edge_index, role, num_targets, aggr = inputs
         num_roles = (weight if comp is None else comp).size(0)
-        self.plan = plan = plan_for(edge_index, role, (x.size(0), num_targets, num_roles))
-        if present is None:
-            self.share = plan.share(aggr, x.dtype)
-        else:
-            group = plan.tensor(plan.target_pair)
-            count = role_degree(present, group, edge_index[1], num_targets, aggr)
-            self.share = count.to(x.dtype).reciprocal_()
-        self.scale = self.share if edge_weight is None else self.share * edge_weight
+        kind = EdgeRelay if gpu.compiled_for(x) else Relay
+        self.relay = relay = kind(edge_index, role, (x.size(0), num_targets, num_roles))
+        if present is not None or (share := relay.share(aggr, x.dtype)) is None:
+            count = role_degree(present, relay.group, edge_index[1], num_targets, aggr)
+            share = count.to(x.dtype).reciprocal_()
+        self.share, self.scale = share, share if edge_weight is None else share * edge_weight
 
         self.matrices = weight if weight.dim() == 4 else weight.unsqueeze(1)
-        self.matrix = used = plan.used_roles  # Which matrix each of the plan's runs takes.
         if comp is not None:
-            self.mix = comp if len(used) == num_roles else comp.index_select(0, plan.tensor(used))
-            self.matrix = np.arange(len(used))
-            self.matrices = empty(weight, len(used), *self.matrices.shape[1:])
+            self.used = used = relay.pack()
+            self.mix = comp if len(used) == num_roles else comp.index_select(0, used)
+            self.matrices = cpu.empty(weight, len(used), *self.matrices.shape[1:])
             torch.mm(self.mix, weight.flatten(1), out=self.matrices.flatten(1))
 
     def forward(self, x: Tensor) -> Tensor:
-        links = self.plan.source, self.plan.target
-        return relay(self.plan, links, self.scale, x, self.matrices, self.matrix)[0]
+        return self.relay.send(False, self.scale, x, self.matrices)[0]
 
     def backward(
         self, grad: Tensor, x: Tensor, weight: Tensor, comp: Tensor | None, needed: Sequence[bool]
     ) -> list[Tensor]:
         """The gradients of ``x``, ``weight``, ``comp`` and ``edge_weight`` that are ``needed``."""
         need_x, need_weight, need_comp, need_edge = needed
-        plan, y = self.plan, x if need_weight or need_comp else None
-        links, back = (plan.target, plan.source), self.matrices.mT
-        grad_x, grad_matrices = relay(plan, links, self.scale, grad, back, self.matrix, y, need_x)
+        y = x if need_weight or need_comp else None
+        grad_x, grad_matrices = self.relay.send(True, self.scale, grad, self.matrices.mT, y, need_x)
         gradients = [grad_x] if need_x else []
         if need_weight:
             whole = grad_matrices if comp is None else self.mix.T @ grad_matrices.flatten(1)
@@ -121,22 +116,11 @@ class _Product:
         if need_comp and comp is not None:
             rows = grad_matrices.flatten(1) @ weight.flatten(1).T
             if self.mix is not comp:
-                rows = comp.new_zeros(comp.shape).index_copy_(0, plan.tensor(plan.used_roles), rows)
+                rows = comp.new_zeros(comp.shape).index_copy_(0, self.used, rows)
             gradients.append(rows)
         if need_edge:
-            gradients.append(self._edge_gradient(grad, x))
+            gradients.append(self.relay.dots(x, self.matrices, grad).mul_(self.share))
         return gradients
-
-    def _edge_gradient(self, grad: Tensor, x: Tensor) -> Tensor:
-        plan = self.plan
-        if plan.pairs_at_source:
-            near, far, inputs, others = plan.source, plan.target, (x, self.matrices), grad
-        else:
-            near, far, inputs, others = plan.target, plan.source, (grad, self.matrices.mT), x
-        rows = relay(plan, (near, plan.each_pair()), self.scale, *inputs, self.matrix)[0]
-        pair, node, edge = far.tensors
-        dots = torch.linalg.vecdot(rows.index_select(0, pair), others.index_select(0, node))
-        return torch.empty_like(dots).index_copy_(0, edge, dots).mul_(self.share)
 
 
 @custom_op(

@@ -7,8 +7,10 @@ exactly. LLVM lowers these vectors to whatever the processor has.
 Numba's cache does not notice edits here: delete ``__pycache__`` after making one.
 """
 
+import math
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numba
@@ -21,6 +23,8 @@ from numba.extending import intrinsic, models, overload, register_model
 from torch_nary.ops import cpu
 
 LANES = 16 if cpu.supports("avx512f") else 8
+_BFLOAT16 = types.int16  # How kernels see it. It is loaded and stored as float32.
+_INTS, _FLOATS = (ir.VectorType(lane, LANES) for lane in (ir.IntType(32), ir.FloatType()))
 
 
 class Vector(types.Type):
@@ -48,7 +52,7 @@ def _call(builder: Any, name: str, vector: Any, result: Any, *args: Any) -> Any:
 def _broadcast(builder: Any, scalar: Any) -> Any:
     blank = ir.Constant(ir.VectorType(scalar.type, LANES), ir.Undefined)
     first = builder.insert_element(blank, scalar, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, blank, ir.VectorType(ir.IntType(32), LANES)(None))
+    return builder.shuffle_vector(first, blank, _INTS(None))
 
 
 def _window(context: Any, builder: Any, array: Any, args: Any) -> tuple[Any, Any, Any]:
@@ -58,22 +62,25 @@ def _window(context: Any, builder: Any, array: Any, args: Any) -> tuple[Any, Any
     int32 = ir.IntType(32)
     full = builder.icmp_signed(">", count, count.type(LANES))
     count = builder.trunc(builder.select(full, count.type(LANES), count), int32)
-    lanes = ir.VectorType(int32, LANES)(list(range(LANES)))
-    mask = builder.icmp_signed("<", lanes, _broadcast(builder, count))
+    mask = builder.icmp_signed("<", _INTS(list(range(LANES))), _broadcast(builder, count))
     pointer = context.get_value_type(Vector(array.dtype)).as_pointer()
-    return builder.bitcast(builder.gep(data, [start]), pointer), int32(4), mask
+    return builder.bitcast(builder.gep(data, [start]), pointer), int32(2), mask
 
 
 @intrinsic
 def load(_: Any, array: Any, start: Any, count: Any) -> Any:
     """Up to ``count`` elements from ``start`` on; the other lanes are zero."""
+    short = array.dtype == _BFLOAT16
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector = context.get_value_type(signature.return_type)
+        vector = context.get_value_type(Vector(array.dtype))
         window = _window(context, builder, array, args)
-        return _call(builder, "llvm.masked.load.{}.p0", vector, vector, *window, vector(None))
+        value = _call(builder, "llvm.masked.load.{}.p0", vector, vector, *window, vector(None))
+        if short:
+            value = builder.bitcast(builder.shl(builder.zext(value, _INTS), _INTS(16)), _FLOATS)
+        return value
 
-    return Vector(array.dtype)(array, types.int64, types.int64), emit
+    return Vector(types.float32 if short else array.dtype)(array, types.int64, types.int64), emit
 
 
 @intrinsic
@@ -81,11 +88,25 @@ def store(_: Any, array: Any, start: Any, count: Any, value: Any) -> Any:
     """Writes up to ``count`` lanes of ``value`` from ``start`` on."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        window = _window(context, builder, array, args)
-        _call(builder, "llvm.masked.store.{}.p0", args[3].type, ir.VoidType(), args[3], *window)
+        window, lanes = _window(context, builder, array, args), args[3]
+        if array.dtype == _BFLOAT16:
+            rounded = builder.add(builder.bitcast(lanes, _INTS), _INTS(1 << 15))
+            lanes = builder.trunc(builder.lshr(rounded, _INTS(16)), window[0].type.pointee)
+        _call(builder, "llvm.masked.store.{}.p0", lanes.type, ir.VoidType(), lanes, *window)
         return context.get_dummy_value()
 
     return types.none(array, types.int64, types.int64, value), emit
+
+
+@numba.njit(inline="always")
+def load_four(array: np.ndarray, start: int) -> Any:
+    """Four whole vectors in a row."""
+    return (
+        load(array, start, LANES),
+        load(array, start + LANES, LANES),
+        load(array, start + 2 * LANES, LANES),
+        load(array, start + 3 * LANES, LANES),
+    )
 
 
 @intrinsic
@@ -119,19 +140,55 @@ def fill(_: Any, array: Any, value: Any) -> Any:
     return Vector(array.dtype)(array, array.dtype), emit
 
 
+def _larger(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", b, a), b, a)
+
+
+def _fold(builder: Any, value: Any, combine: Callable[[Any, Any], Any]) -> Any:
+    half = LANES // 2
+    while half:
+        lanes = _INTS([lane ^ half for lane in range(LANES)])
+        value, half = combine(value, builder.shuffle_vector(value, value, lanes)), half // 2
+    return builder.extract_element(value, _INTS.element(0))
+
+
 @intrinsic
 def total(_: Any, x: Any) -> Any:
     """The sum of the lanes, by halves."""
+    return x.dtype(x), lambda _, builder, __, args: _fold(builder, args[0], builder.fadd)
+
+
+@intrinsic
+def largest(_: Any, x: Any) -> Any:
+    """The largest lane."""
+    return x.dtype(x), lambda _, builder, __, args: _fold(
+        builder, args[0], partial(_larger, builder)
+    )
+
+
+@intrinsic
+def maximum(_: Any, x: Any, y: Any) -> Any:
+    """The larger in each lane."""
+    return x(x, y), lambda _, builder, __, args: _larger(builder, *args)
+
+
+@intrinsic
+def exp(_: Any, x: Any) -> Any:
+    """``eˣ`` in float32, for ``|x|`` up to 87: a power of two times a Taylor series."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        value, int32, half = args[0], ir.IntType(32), LANES // 2
-        while half:
-            lanes = ir.VectorType(int32, LANES)([lane ^ half for lane in range(LANES)])
-            value = builder.fadd(value, builder.shuffle_vector(value, value, lanes))
-            half //= 2
-        return builder.extract_element(value, int32(0))
+        def fma(*terms: Any) -> Any:
+            return _call(builder, "llvm.fmuladd.{}", _FLOATS, _FLOATS, *terms)
 
-    return x.dtype(x), emit
+        scaled = builder.fmul(args[0], _FLOATS(1 / math.log(2)))
+        power = _call(builder, "llvm.rint.{}", _FLOATS, _FLOATS, scaled)
+        rest, series = fma(power, _FLOATS(-math.log(2)), args[0]), _FLOATS(1 / 720)
+        for n in reversed(range(6)):
+            series = fma(series, rest, _FLOATS(1 / math.factorial(n)))
+        exponent = builder.shl(builder.fptosi(power, _INTS), _INTS(23))
+        return builder.bitcast(builder.add(builder.bitcast(series, _INTS), exponent), _FLOATS)
+
+    return x(x), emit
 
 
 @intrinsic

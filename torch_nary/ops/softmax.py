@@ -1,9 +1,30 @@
-"""What a smoothed softmax loss needs of a score matrix, in few passes over it."""
+"""What a smoothed softmax loss needs of a score matrix, in one pass over it each way."""
 
 from typing import Any
 
+import numba
+import numpy as np
 import torch
 from torch import Tensor
+
+from torch_nary.ops import cpu
+from torch_nary.ops.simd import (
+    LANES,
+    aligned,
+    exp,
+    fill,
+    largest,
+    load,
+    maximum,
+    splat,
+    store,
+    total,
+    zero,
+)
+from torch_nary.ops.sparse import counting_sort
+
+_NEVER = -1e30  # The score of a skipped entry.
+_FLOOR = -40.0  # Of an exponent. It keeps out denormal numbers, which slow every later product.
 
 
 def logsumexp_and_mean(scores: Tensor, skip: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
@@ -11,26 +32,80 @@ def logsumexp_and_mean(scores: Tensor, skip: Tensor, weight: Tensor) -> tuple[Te
 
     Column ``k`` counts ``weight[k]`` times in both.
     """
-    return _LogSumExpAndMean.apply(scores, skip, weight)
+    if scores.is_cpu and scores.dtype in (torch.float32, torch.bfloat16):
+        (count, width), skip = scores.shape, skip.long()
+        if weight.shape != (width,) or not _within(skip.numpy(), count, width):
+            raise IndexError(f"skip or weight does not fit scores of the shape {(count, width)}.")
+        return _LogSumExpAndMean.apply(scores, skip, weight.float())
+    scores = scores.to(torch.promote_types(scores.dtype, torch.float32))
+    weight = weight.to(scores.dtype)
+    kept = (scores + weight.log()).index_put_(tuple(skip), scores.new_full((), _NEVER))
+    return kept.logsumexp(1), (scores * (weight / weight.sum())).sum(1)
+
+
+def _within(skip: np.ndarray, *shape: int) -> bool:
+    return bool(((skip.T >= 0) & (shape > skip.T)).all())
 
 
 class _LogSumExpAndMean(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, scores: Tensor, skip: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
-        precise = torch.promote_types(scores.dtype, torch.float32)
-        weight = weight.to(precise)
-        exp = scores + weight.log().to(scores.dtype)
-        exp.index_put_(tuple(skip), scores.new_tensor(torch.finfo(scores.dtype).min))
-        peak = exp.amax(1, keepdim=True)
-        # The floor keeps out denormal numbers, which slow every later product.
-        total = exp.sub_(peak).clamp_(min=-40).exp_().sum(1).to(precise)
-        share = (weight / weight.sum()).to(scores.dtype)
-        ctx.save_for_backward(exp, total, share)
-        return total.log() + peak[:, 0], (scores @ share).to(precise)
+        (row, column), weights = skip.numpy(), weight.detach().numpy()
+        order, ptr = counting_sort(np.ascontiguousarray(row), len(scores))
+        columns = np.zeros((2, len(weights) + LANES), np.float32)  # Padded to whole vectors.
+        columns[0] = _NEVER
+        columns[:, : len(weights)] = np.log(weights), weights / weights.sum()
+        log, mean = weight.new_empty(len(scores)), weight.new_empty(len(scores))
+        ctx.inputs = (ptr, column[order], *columns, len(weights))
+        _rows(scores, *ctx.inputs, log, mean, mean, scores.new_empty(0))
+        ctx.save_for_backward(scores, log)
+        return log, mean
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, grad_log: Tensor, grad_mean: Tensor) -> tuple[Tensor, None, None]:
-        exp, total, share = ctx.saved_tensors
-        factor, shift = (g[:, None].to(exp.dtype) for g in (grad_log / total, grad_mean))
-        return (exp * factor).addcmul_(shift, share), None, None
+        scores, log = ctx.saved_tensors
+        _rows(scores, *ctx.inputs, log, grad_mean, grad_log, grad := scores.new_empty(scores.shape))
+        return grad, None, None
+
+
+@cpu.kernel
+def _rows(
+    scores: np.ndarray,
+    ptr: np.ndarray,
+    skipped: np.ndarray,
+    log_weight: np.ndarray,
+    share: np.ndarray,
+    width: int,
+    log: np.ndarray,
+    mean: np.ndarray,
+    grad_log: np.ndarray,
+    grad: np.ndarray,
+) -> None:
+    """Writes ``log`` and ``mean``. Or, unless it is empty, ``grad``, given that of ``mean``."""
+    for b in numba.prange(len(log)):
+        row, z, sums = np.int64(b) * width, aligned(len(share), share), zero(share)
+        for j in range(0, width, LANES):
+            score = load(scores, row + j, width - j)
+            sums += score * load(share, j, LANES)
+            store(z, j, LANES, score + load(log_weight, j, LANES))
+        for i in range(ptr[b], ptr[b + 1]):
+            z[skipped[i]] = _NEVER
+        if len(grad):
+            shift, floor = fill(z, -log[b]), fill(z, _FLOOR)
+            for j in range(0, width, LANES):
+                soft = exp(maximum(load(z, j, LANES) + shift, floor)) * splat(grad_log, b)
+                store(grad, row + j, width - j, soft + splat(mean, b) * load(share, j, LANES))
+        else:
+            mean[b], log[b] = total(sums), _logsumexp(z, width)
+
+
+@numba.njit(cache=True)
+def _logsumexp(z: np.ndarray, width: int) -> float:
+    peaks, sums, floor = fill(z, _NEVER), zero(z), fill(z, _FLOOR)
+    for j in range(0, width, LANES):
+        peaks = maximum(peaks, load(z, j, LANES))
+    peak = largest(peaks)
+    for j in range(0, width, LANES):
+        sums += exp(maximum(load(z, j, LANES) + fill(z, -peak), floor))
+    return np.log(total(sums)) + peak

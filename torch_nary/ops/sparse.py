@@ -1,4 +1,4 @@
-"""The sparse links between a plan's pairs and the nodes."""
+"""Sparse index structures: runs of ids, and the links between a plan's pairs and the nodes."""
 
 from functools import cached_property
 
@@ -24,6 +24,22 @@ def counting_sort(keys: np.ndarray, num_keys: int) -> tuple[np.ndarray, np.ndarr
         order[cursor[key]] = i
         cursor[key] += 1
     return order, ptr
+
+
+@numba.njit(cache=True)
+def columns_in_runs(
+    start: np.ndarray, stop: np.ndarray, ids: np.ndarray, column: np.ndarray, but: np.ndarray
+) -> np.ndarray:
+    """``[2, P]``: each ``q`` with the columns of ``ids[start[q]:stop[q]]``, apart from ``but[q]``.
+
+    An id whose column is negative has none.
+    """
+    pairs, count = np.empty((2, (stop - start).sum() + 1), np.int64), 0
+    for q in range(len(start)):
+        for i in ids[start[q] : stop[q]]:
+            pairs[0, count], pairs[1, count] = q, column[i]
+            count += (column[i] >= 0) & (i != but[q])
+    return pairs[:, :count]
 
 
 class Links:

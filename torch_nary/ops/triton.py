@@ -4,6 +4,7 @@ Where several programs add into one place they do so atomically, so the last bit
 differ between runs.
 """
 
+import math
 from typing import Any
 
 import torch
@@ -14,7 +15,8 @@ from triton.language import tensor
 
 _TILE = {"Q": 16, "C": 32, "D": 16}  # Queries, shared candidates and channels.
 _PICKS = {"C": 32, "D": 64}
-_ROWS = 64
+_RELAY = {"R": 64, "I": 32, "O": 32}  # Edges, input channels and output channels.
+_LAST = tl.constexpr(1 << 30)  # Beyond every matrix.
 _SPAN = 1024  # Shared candidates per program of the backward pass.
 
 
@@ -168,43 +170,87 @@ def picked_backward(*args: Any) -> None:
     _launch(_picked_backward, grid, *tensors, count, dim, POWER=power, UNIT=unit, **_PICKS)
 
 
-@triton.jit
-def _segment(
-    x: tensor, weight: tensor, y: tensor, tiles: tensor, blocks: tensor, block_in: tensor,
-    block_out: tensor, OUTER: tl.constexpr, R: tl.constexpr, I: tl.constexpr, O: tl.constexpr,
+@triton.jit(do_not_specialize=["edges"])
+def _relay(
+    order: tensor, take: tensor, put: tensor, matrix: tensor, scale: tensor, x: tensor, y: tensor,
+    weight: tensor, out: tensor, outer: tensor, edges: tensor, blocks: tensor, block_in: tensor,
+    block_out: tensor, by_matrix: tensor, by_block: tensor, by_row: tensor, by_column: tensor,
+    PRODUCT: tl.constexpr, OUTER: tl.constexpr, R: tl.constexpr, I: tl.constexpr, O: tl.constexpr,
 ) -> None:  # fmt: skip
-    """``y = x @ weight`` on a tile of one run's rows, or with ``OUTER``, ``weight += xᵀ @ y``."""
-    tile, block = tiles + 3 * tl.program_id(0), tl.program_id(1)
-    rows = tl.load(tile) + tl.arange(0, R)
-    inside, o = rows < tl.load(tile + 1), tl.program_id(2) * O + tl.arange(0, O)
-    matrix = weight + (tl.load(tile + 2) * blocks + block) * block_in * block_out
-    right, right_mask = _block(y, rows * blocks + block, inside, o, block_out)
-    values = tl.load(right, right_mask, 0.0) if OUTER else tl.zeros((R, O), tl.float32)
-    for first in range(0, block_in, I):
+    """Some edges in role order, and some output channels. Zeros fill the space between blocks."""
+    k, start = tl.program_id(0).to(tl.int64) * R + tl.arange(0, R), tl.program_id(1) * O
+    inside, o = k < edges, start + tl.arange(0, O)
+    edge, width_in, width_out = tl.load(order + k, inside, 0), blocks * block_in, blocks * block_out
+    source, target, factor = tl.load(take + edge), tl.load(put + edge), tl.load(scale + edge)
+    kind = tl.load(matrix + edge, inside, _LAST)
+    column = (o // block_out).to(tl.int64) * by_block + o % block_out * by_column
+    total = tl.zeros((R, O), tl.float32)
+    right = _read(y, target, inside, o, width_out) if OUTER else total
+    last_block = (tl.minimum(start + O, width_out) - 1) // block_out
+    for first in range(start // block_out * block_in, (last_block + 1) * block_in, I):
         i = first + tl.arange(0, I)
-        left = _read(x, rows * blocks + block, inside, i, block_in)
-        if OUTER:
-            product = tl.dot(tl.trans(left), values, input_precision="ieee")
-            _add(matrix, i, i < block_in, o, block_out, product)
-        else:
-            part = _read(matrix, i, i < block_in, o, block_out)
-            values = tl.dot(left, part, values, input_precision="ieee")
-    if not OUTER:
-        tl.store(right, values, right_mask)
+        left = _read(x, source, inside, i, width_in) * factor[:, None]
+        linked = (i[:, None] // block_in == o[None, :] // block_out) & (o < width_out)[None, :]
+        row, m = (i % block_in).to(tl.int64)[:, None], tl.min(kind, 0)
+        while m < _LAST:
+            own = tl.where((kind == m)[:, None], left, 0.0)
+            if PRODUCT:
+                part = tl.load(weight + m * by_matrix + row * by_row + column[None, :], linked, 0.0)
+                total = tl.dot(own, part, total, input_precision="ieee")
+            if OUTER:
+                sums = tl.dot(tl.trans(own), right, input_precision="ieee")
+                place = outer + (m * width_out + o[None, :]) * block_in + row
+                tl.atomic_add(place, sums, linked, sem="relaxed")
+            m = tl.min(tl.where(kind > m, kind, _LAST), 0)
+    if PRODUCT:
+        _add(out, target, inside, o, width_out, total)
 
 
-def segment(x: Tensor, weight: Tensor, y: Tensor, ptr: Tensor, role: Tensor, outer: bool) -> None:
-    """The kernel behind ``segment_matmul``, which writes ``y``, and ``segment_outer``."""
-    _, blocks, block_in, block_out = weight.shape
-    ptr, role = ptr.to(x.device), role.to(x.device)
-    count = (ptr.diff() + _ROWS - 1) // _ROWS
-    run = torch.repeat_interleave(count)
-    place = torch.arange(len(run), device=run.device) - (count.cumsum(0) - count)[run]
-    tiles = torch.stack([ptr[run] + _ROWS * place, ptr[run + 1], role[run]], 1)
-    i, o = (min(max(triton.next_power_of_2(size), 16), 64) for size in (block_in, block_out))
-    arguments = (x.contiguous(), weight.contiguous(), y.contiguous(), tiles, *weight.shape[1:])
-    grid = (len(tiles), blocks, triton.cdiv(block_out, o))
-    _launch(_segment, grid, *arguments, OUTER=outer, R=_ROWS, I=i, O=o)
+def relay(*tensors: Tensor) -> None:
+    order, *_, weight, out, outer = tensors
+    grid = (triton.cdiv(len(order), _RELAY["R"]), triton.cdiv(out.size(1), _RELAY["O"]))
+    sizes = (len(order), *weight.shape[1:], *weight.stride())
+    _launch(_relay, grid, *tensors, *sizes, PRODUCT=len(out) > 0, OUTER=len(outer) > 0, **_RELAY)
+
+
+@triton.jit
+def _count(scores: tensor, own: tensor, twice: tensor, width: tensor, C: tl.constexpr) -> None:
+    b = tl.program_id(0).to(tl.int64)
+    mine, total, numbers = tl.load(own + b), tl.zeros((C,), tl.int32), tl.zeros((C,), tl.int32)
+    for first in range(0, width, C):
+        c = first + tl.arange(0, C)
+        row = tl.load(scores + b * width + c, c < width, float("nan"))
+        total += (row > mine).to(tl.int32) + (row >= mine).to(tl.int32)
+        numbers += (row == row).to(tl.int32)
+    tl.store(twice + b, tl.where(tl.sum(numbers, 0) == width, tl.sum(total, 0), -1))
+
+
+def count(scores: Tensor, own: Tensor, twice: Tensor, width: int) -> None:
+    _launch(_count, (len(own),), scores.contiguous(), own, twice, width, C=1024)
+
+
+@triton.jit(do_not_specialize=["step"])
+def _update(
+    table: tensor, square: tensor, seen: tensor, ids: tensor, grad: tensor, dim: tensor,
+    step: tensor, lr: tensor, log_keep: tensor, beta: tensor, log_beta: tensor, correction: tensor,
+    eps: tensor, D: tl.constexpr,
+) -> None:  # fmt: skip
+    i, k = tl.program_id(0).to(tl.int64), tl.arange(0, D)
+    row, g = tl.load(ids + i), tl.load(grad + i * dim + k, k < dim, 0.0)
+    idle = (step - tl.load(seen + row)).to(tl.float32)
+    mean = tl.load(square + row) * tl.exp(idle * log_beta) + (1 - beta) * tl.sum(g * g, 0) / dim
+    kept = tl.load(table + row * dim + k, k < dim) * tl.exp(idle * log_keep)
+    tl.store(table + row * dim + k, kept - lr / (tl.sqrt(mean / correction) + eps) * g, k < dim)
+    tl.debug_barrier()  # Every thread has read these before one writes them.
+    tl.store(square + row, mean)
+    tl.store(seen + row, step)
+
+
+def update(*args: Any) -> None:
+    ids, grad, dim, step, lr, keep, beta, eps = args[3:]
+    numbers = (step, lr, math.log(max(keep, 1e-30)), beta, math.log(beta), 1 - beta**step, eps)
+    arguments = (*args[:4], grad.contiguous(), dim, *numbers)
+    _launch(_update, (len(ids),), *arguments, D=triton.next_power_of_2(dim))
 
 
 def _launch(kernel: Any, grid: tuple[int, ...], *args: Any, **constants: Any) -> None:

@@ -1,12 +1,10 @@
 """Adam's step on some rows of a table."""
 
-import math
-
 import numba
 import numpy as np
 from torch import Tensor
 
-from torch_nary.ops import cpu
+from torch_nary.ops import cpu, gpu
 from torch_nary.ops.simd import LANES, fill, load, prefetch, store, total, zero
 
 _BETA, _EPS = 0.999, 1e-8
@@ -29,39 +27,46 @@ def update_rows(
     by ``keep`` for each. There is no momentum: a row moves at once by as much as momentum would
     carry it over the next steps.
     """
-    idle = (step - seen.index_select(0, ids)).to(square.dtype)
-    mean = square.index_select(0, ids).mul_(idle.mul(math.log(_BETA)).exp_())
-    if keep != 1:
-        table.index_copy_(0, ids, table.index_select(0, ids).mul_(keep ** idle[:, None]))
-    correction = 1 - _BETA**step
+    arguments = (table, square, seen, ids, grad, table.size(1), step, float(lr), float(keep))
     if cpu.compiled_for(table) and table.is_contiguous():
-        _update(table, mean, ids, grad, table.size(1), lr, correction)
+        _update(*arguments, _BETA, _EPS)
+    elif gpu.compiled_for(table) and table.is_contiguous():
+        gpu.kernels().update(*arguments, _BETA, _EPS)
     else:
-        mean.add_(grad.square().mean(1), alpha=1 - _BETA)
-        table.index_add_(0, ids, grad / (mean / correction).sqrt().add_(_EPS)[:, None], alpha=-lr)
-    square.index_copy_(0, ids, mean)
-    seen.index_fill_(0, ids, step)
+        idle = (step - seen[ids]).to(square.dtype)
+        mean = square[ids] * _BETA**idle + (1 - _BETA) * grad.square().mean(1)
+        rate = lr / ((mean / (1 - _BETA**step)).sqrt() + _EPS)
+        table[ids] = table[ids] * keep ** idle[:, None] - rate[:, None] * grad
+        square[ids], seen[ids] = mean, step
 
 
 @cpu.kernel
 def _update(
     table: np.ndarray,
-    mean: np.ndarray,
+    square: np.ndarray,
+    seen: np.ndarray,
     ids: np.ndarray,
     grad: np.ndarray,
     dim: int,
+    step: int,
     lr: float,
-    correction: float,
+    keep: float,
+    beta: float,
+    eps: float,
 ) -> None:
+    correction, log_beta = 1 - beta**step, np.log(beta)
     for i in numba.prange(len(ids)):
-        own, row, coming = np.int64(i) * dim, ids[i] * dim, ids[min(i + 6, len(ids) - 1)] * dim
-        squares = zero(grad)
+        own, row, coming = np.int64(i) * dim, ids[i], ids[min(i + 6, len(ids) - 1)]
+        prefetch(square, coming)
+        prefetch(seen, coming)
+        squares, idle = zero(grad), step - seen[row]
         for j in range(0, dim, LANES):
-            prefetch(table, coming + j)
+            prefetch(table, coming * dim + j)
             g = load(grad, own + j, dim - j)
             squares += g * g
-        mean[i] += (1 - _BETA) * total(squares) / dim
-        rate = fill(grad, -lr / (np.sqrt(mean[i] / correction) + _EPS))
+        square[row] = square[row] * np.exp(idle * log_beta) + (1 - beta) * total(squares) / dim
+        seen[row], kept = step, fill(grad, keep**idle if keep != 1 else 1.0)
+        rate = fill(grad, -lr / (np.sqrt(square[row] / correction) + eps))
         for j in range(0, dim, LANES):
-            moved = load(table, row + j, dim - j) + rate * load(grad, own + j, dim - j)
-            store(table, row + j, dim - j, moved)
+            moved = kept * load(table, row * dim + j, dim - j) + rate * load(grad, own + j, dim - j)
+            store(table, row * dim + j, dim - j, moved)

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from torch_nary.data import KnowledgeBase, answering_slots
-from torch_nary.errors import DivergenceError
 from torch_nary.evidence import FactIndex, Patterns, Reason, known_answer, reasons
+from torch_nary.ops import checked
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,9 +25,7 @@ def best_answers(
     """The best ``k`` entities for the first slot of ``query``, but for those that ``known`` has."""
     import pandas as pd
 
-    words, scores = query.vocabulary, scores.cpu().double()
-    if scores.isnan().any():
-        raise DivergenceError("The model gave a score that is NaN.")
+    words, scores = query.vocabulary, checked(scores.cpu()).double()
     entities = words.candidates[words.role_type[query.role[0]]]
     left_out = words.column[known.entity[_answering(known, query)]] if known else np.arange(0)
     proofs = _proofs(evidence[0], query) if evidence and not known else {}

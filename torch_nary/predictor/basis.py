@@ -14,8 +14,9 @@ from torch_nary.errors import InputError
 from torch_nary.evaluate import Scorer
 from torch_nary.evidence import Evidence, FactIndex, Patterns, in_words
 from torch_nary.evidence.plausibility import fit_judge
-from torch_nary.nn import GmTransH, Model, NodePiece
-from torch_nary.predictor.vectors import with_newcomers
+from torch_nary.nn import GmTransH, NodePiece
+from torch_nary.predictor.newcomers import with_newcomers
+from torch_nary.predictor.trained import Trained
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,18 +24,21 @@ class Basis:
     """What is derived from them is built on first use.
 
     Attributes:
-        train: The facts that the model learnt from.
-        more: Other facts to draw on, whose vocabulary is that of ``train`` or extends it.
-        head_scale: The factor of the head's scores whose softmax is a probability.
+        more: Facts to draw on beside the training ones, whose vocabulary they share or extend.
         hidden: A mask of the training facts not to draw on.
     """
 
-    model: Model
-    evidence: Evidence | None
-    train: KnowledgeBase
+    trained: Trained
     more: KnowledgeBase
-    head_scale: float
     hidden: np.ndarray | None = None
+
+    @property
+    def train(self) -> KnowledgeBase:
+        return self.trained.train
+
+    @property
+    def evidence(self) -> Evidence | None:
+        return self.trained.evidence
 
     @cached_property
     def facts(self) -> KnowledgeBase:
@@ -46,11 +50,14 @@ class Basis:
     @torch.no_grad()
     def vectors(self) -> Tensor:
         """One for each entity of the facts' vocabulary."""
-        hidden = None if self.hidden is None else torch.tensor(self.hidden).nonzero()[:, 0]
-        x = self.model.vectors(self.train.to_hetero_data(), hidden)
-        x = with_newcomers(x, self.model.head, self.head_scale, self.train, self.more)
-        if isinstance(self.model.encoder, NodePiece) and len(self.more):
-            x = x.index_copy(0, *self.model.encoder.unseen(self.facts.to_hetero_data()))
+        x, model = self.trained.vectors, self.trained.model
+        if self.hidden is not None and model.encoder.uses_graph:
+            x = model.vectors(
+                self.train.to_hetero_data(), torch.tensor(self.hidden).nonzero()[:, 0]
+            )
+        x = with_newcomers(x, self.trained, self.more)
+        if isinstance(model.encoder, NodePiece) and len(self.more):
+            x = x.index_copy(0, *model.encoder.unseen(self.facts.to_hetero_data()))
         return x
 
     @cached_property
@@ -60,7 +67,7 @@ class Basis:
     @cached_property
     def scorer(self) -> Scorer:
         rescore = partial(self.evidence.rescore, self.index) if self.evidence else None
-        return Scorer(self.model.head, self.vectors, self.more.vocabulary, rescore)
+        return Scorer(self.trained.model.head, self.vectors, self.more.vocabulary, rescore)
 
     @cached_property
     def judge(self) -> Evidence:
@@ -91,15 +98,15 @@ class Basis:
 
     def oracle(self, kb: KnowledgeBase) -> Scorer:
         """A scorer that is told the group of each fact of ``kb``, which its answer decides."""
-        if not isinstance(self.model.head, GmTransH) or self.evidence:
+        if not isinstance(self.trained.model.head, GmTransH) or self.evidence:
             raise InputError("oracle=True is for m-transh-id and Gm-TransH, without evidence.")
         keys = group_keys(kb, among=self.train)[kb.fact]
-        return Scorer(self.model.head, self.vectors, self.more.vocabulary, keys=keys)
+        return Scorer(self.trained.model.head, self.vectors, self.more.vocabulary, keys=keys)
 
     @property
     def scale(self) -> float:
         """The factor of the scorer's scores whose softmax is a probability."""
-        return 1.0 if self.evidence else self.head_scale
+        return 1.0 if self.evidence else self.trained.scale
 
     @property
     def reasoning(self) -> tuple[FactIndex, Patterns] | None:

@@ -30,7 +30,7 @@ def evaluate(
     if isinstance(facts, Contest):
         protocol = f"every slot, against its {facts.negatives.shape[1]} given negatives, {ties}"
         return Metrics(rank_slots(scorer, facts, None, scorable), facts, train, protocol)
-    known = KnownAnswers(facts, *true) if filtered else None
+    known = KnownAnswers(facts, *true, asked=facts) if filtered else None
     ranks = rank_slots(scorer, facts, known, scorable)
 
     def rank_by_counts() -> tuple[np.ndarray, np.ndarray]:

@@ -4,10 +4,9 @@ import numpy as np
 import torch
 
 from torch_nary.data import KnowledgeBase
-from torch_nary.data.keys import query_keys
-from torch_nary.errors import DivergenceError
 from torch_nary.evidence import Reason
 from torch_nary.evidence.reasons import best_reasons
+from torch_nary.ops import checked
 from torch_nary.predictor.basis import Basis
 from torch_nary.predictor.repeats import Repeats
 
@@ -19,8 +18,7 @@ def fill(
 
     ``rows`` is the table that the queries are from. Equal queries are answered once.
     """
-    first_slot = queries.ptr[:-1]
-    keys = query_keys(queries.keys, queries.role[first_slot], queries.entity[first_slot])
+    keys = queries.query_keys(queries.ptr[:-1])
     _, first, same = np.unique(keys, return_index=True, return_inverse=True)
     queries = queries.select(first)
     entity, chance = _best(basis, queries, Repeats(rows, basis.index.known))
@@ -32,8 +30,7 @@ def _best(basis: Basis, queries: KnowledgeBase, repeats: Repeats) -> tuple[np.nd
     words = queries.vocabulary
     entity, chance = np.empty(len(queries), np.int64), np.empty(len(queries))
     for batch in basis.scorer(queries, queries.ptr[:-1]):
-        if (scores := basis.scale * batch.scores.cpu()).isnan().any():
-            raise DivergenceError("The model gave a score that is NaN.")
+        scores = checked(batch.scores.cpu()).mul_(basis.scale)
         query, answer, repeat = repeats(queries, batch.slots)
         at = torch.from_numpy(query), torch.from_numpy(words.column[answer])
         scores[at] = -torch.inf

@@ -2,8 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from functools import cached_property, reduce
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +12,7 @@ from torch import Tensor
 
 from torch_nary.data import KnowledgeBase, KnownAnswers, align, check_facts, share_vocabulary
 from torch_nary.errors import InputError
-from torch_nary.evaluate import Metrics, Scorer, fit_scale
+from torch_nary.evaluate import Metrics
 from torch_nary.evaluate.calibration import first_answers, reliability
 from torch_nary.evidence import Evidence
 from torch_nary.io import read
@@ -25,6 +24,7 @@ from torch_nary.predictor.cliques import over_facts
 from torch_nary.predictor.device import resolve_device
 from torch_nary.predictor.evaluation import evaluate
 from torch_nary.predictor.question import Answerable, Given, as_fact
+from torch_nary.predictor.trained import Trained
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -80,7 +80,7 @@ class Predictor:
             oracle: For Gm-TransH, its paper's protocol: a fact comes with its group's node, which
                 gives part of the answer away.
         """
-        true = [self._all_facts, *also_true]
+        true = [self.train, self.valid, self.test, self.added, *also_true]
         return evaluate(self._strict, self._given_or_test(facts), true, filtered, oracle)
 
     def evaluate_classification(
@@ -125,8 +125,8 @@ class Predictor:
         """``[bins, 2]``: the probability of first answers on test, and how many are right."""
         if not len(self.test):
             raise InputError("There are no test facts to measure on: give test= to fit.")
-        basis, known = self._strict, KnownAnswers(self._all_facts)
-        test = replace(self.test, vocabulary=self.added.vocabulary)
+        basis, known = self._strict, KnownAnswers(self._all_facts, asked=self.test)
+        test = self.test.with_vocabulary(self.added.vocabulary)
         return reliability(*first_answers(basis.scorer, basis.scale, test, known))
 
     def predict(
@@ -254,9 +254,7 @@ class Predictor:
         check_facts(train=train, valid=valid, test=test)
         none = train.select(slice(0))
         train, valid, test = share_vocabulary(train, valid or none, test or none)
-        model = over_facts(
-            self.model, self.train, reduce(KnowledgeBase.joined, (train, valid, test))
-        )
+        model = over_facts(self.model, self.train, train.joined(valid, test))
         record = {key: value for key, value in self.record.items() if key != "scale"}
         return Predictor(model, train, valid, test, record)
 
@@ -287,23 +285,15 @@ class Predictor:
         saved = storage.Saved(self.model, *parts, record, self.evidence, self.added)
         storage.write(Path(folder).expanduser(), saved)
 
-    @cached_property
-    @torch.no_grad()
+    @property
     def entity_vectors(self) -> Tensor:
         """``[entities, dim]``, in the order of ``train.vocabulary.entities``."""
-        return self.model.vectors(self.train.to_hetero_data())
+        return self._trained.vectors
 
-    @cached_property
+    @property
     def scale(self) -> float:
         """The factor of the head's scores under which their softmax best fits held-out facts."""
-        if self.evidence:
-            return self.evidence.scale
-        if "scale" in self.record:
-            return float(self.record["scale"])
-        if not len(self.valid):
-            return float(getattr(self.model.loss, "scale", 1))
-        scorer = Scorer(self.model.head, self.entity_vectors, self.train.vocabulary)
-        return fit_scale(scorer, self.valid, KnownAnswers(self.train, self.valid))
+        return self._trained.scale
 
     def _given_or_test(self, facts: KnowledgeBase | None) -> KnowledgeBase:
         check_facts(facts=facts)
@@ -320,7 +310,11 @@ class Predictor:
 
     @cached_property
     def _all_facts(self) -> KnowledgeBase:
-        return reduce(KnowledgeBase.joined, (self.train, self.valid, self.test, self.added))
+        return self.train.joined(self.valid, self.test, self.added)
+
+    @cached_property
+    def _trained(self) -> Trained:
+        return Trained(self.model, self.evidence, self.train, self.valid, self.record)
 
     @cached_property
     def _answerable(self) -> Answerable:
@@ -329,15 +323,14 @@ class Predictor:
     @cached_property
     def _strict(self) -> Basis:
         """For ranking: no valid or test fact."""
-        return Basis(self.model, self.evidence, self.train, self.added, self.scale)
+        return Basis(self._trained, self.added)
 
     @cached_property
     def _basis(self) -> Basis:
         """For predicting."""
         if not self.record.get("absorb") or not (len(self.valid) or len(self.test)):
             return self._strict
-        more = reduce(KnowledgeBase.joined, (self.valid, self.test, self.added))
-        return replace(self._strict, more=more)
+        return Basis(self._trained, self.valid.joined(self.test, self.added))
 
 
 def _check_count(k: int | None, name: str = "k") -> None:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from torch_nary.data import KnowledgeBase
+from torch_nary.data.roles import fillers
 from torch_nary.errors import InputError
 from torch_nary.evaluate.classification import classification_figures, corrupt, fit_thresholds
 from torch_nary.evidence import in_words
@@ -90,12 +91,9 @@ class Judge:
 
 def _chance_as_mistake(kb: KnowledgeBase, train: KnowledgeBase) -> np.ndarray:
     """How likely each slot's entity is to be drawn: mostly from its role, else from its type."""
-    words, count = kb.vocabulary, kb.num_entities
-    seen = np.unique(train.role * count + train.entity)
-    fillers = np.bincount(seen // count, minlength=kb.num_roles).clip(min=1)
-    candidates = np.array([len(entities) for entities in words.candidates])[words.role_type]
-    in_role = np.isin(kb.role * count + kb.entity, seen) / fillers[kb.role]
-    return (1 - _STRAY) * in_role + _STRAY / candidates[kb.role]
+    seen, count = fillers(train)
+    in_role = np.isin(kb.role << 32 | kb.entity, seen) / count[kb.role].clip(min=1)
+    return (1 - _STRAY) * in_role + _STRAY / kb.vocabulary.num_candidates[kb.role]
 
 
 def verdicts(judge: Judge, kb: KnowledgeBase, thresholds: np.ndarray) -> pd.DataFrame:

@@ -70,7 +70,7 @@ class _Case:
         head = deepcopy(head).to("cpu", torch.float64).eval()
         for parameter in head.parameters():  # A start at zero or one would hide mistakes.
             parameter.detach().add_(0.1 * torch.randn_like(parameter))
-        if getattr(head, "binary", False):
+        if head.binary:
             relation = torch.randint(relations or (roles or 2) // 2, (_FACTS,))
             fact = torch.arange(_FACTS).repeat_interleave(2)
             role = 2 * relation[fact] + torch.arange(len(fact)) % 2

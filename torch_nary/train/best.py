@@ -22,7 +22,7 @@ class Best:
         order = np.random.default_rng(0).permutation(len(valid))
         contest = isinstance(valid, Contest)
         self._sample = valid.select(order[: _CONTESTS if contest else _FACTS])
-        self._known = None if contest else KnownAnswers(kb, valid)
+        self._known = None if contest else KnownAnswers(kb, valid, asked=self._sample)
         self.mrr, self.misses = 0.0, 0
         self.weights: dict[str, Tensor] = {}
 

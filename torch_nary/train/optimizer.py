@@ -60,14 +60,11 @@ class Optimizer:
         self._dense.zero_grad()
         for i, p in enumerate(self._sparse):
             if p.grad is not None:
-                grad, p.grad = (
-                    (p.grad if p.grad.is_sparse else p.grad.to_sparse(1)).coalesce(),
-                    None,
-                )
+                grad = (p.grad if p.grad.is_sparse else p.grad.to_sparse(1)).coalesce()
                 state = (p.data, self._rows[f"square{i}"], self._rows[f"seen{i}"])
-                update_rows(
-                    *state, grad.indices()[0], grad.values(), step, lr, 1 - lr * self._decay
-                )
+                rows = (grad.indices()[0], grad.values())
+                update_rows(*state, *rows, step, lr, 1 - lr * self._decay)
+                p.grad = None
 
     def state_dict(self) -> dict[str, Tensor]:
         dense = self._dense.state_dict()["state"]

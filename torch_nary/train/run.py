@@ -27,6 +27,7 @@ class Run:
 
     Attributes:
         history: Each epoch's figures.
+        per_epoch: The steps of an epoch.
         over: Whether the run has ended, and the model has its best weights.
     """
 
@@ -47,12 +48,12 @@ class Run:
         steps = settings.passes
         if self.vectors.local or not model.encoder.uses_graph:
             steps = max(steps, math.ceil(len(kb) / settings.batch_size))
-        self._per_epoch = min(steps, len(kb))
+        self.per_epoch = min(steps, len(kb))
         if valid and not isinstance(valid, Contest):
             valid = valid.select(~valid.among(kb))  # A fact that is trained on proves nothing.
         self._best = Best(model, kb, valid, self.vectors) if valid else None
 
-        self.schedule, self.over = Schedule(settings, self._per_epoch), False
+        self.schedule, self.over = Schedule(settings, self.per_epoch), False
         self.history: list[dict[str, float]] = []
         self._losses: list[float] = []
         self._shares, self._reported = [np.arange(0)], 0
@@ -60,20 +61,21 @@ class Run:
     def step(self, interrupted: bool = False) -> bool:
         """Takes a step. Returns whether any process has been ``interrupted``."""
         schedule, shard = self.schedule, self._shard
-        epoch, turn = divmod(schedule.steps, self._per_epoch)
+        epoch, turn = divmod(schedule.steps, self.per_epoch)
         if not turn:
-            self._shares = np.array_split(self._rng.permutation(self._facts), self._per_epoch)
+            self._shares = np.array_split(self._rng.permutation(self._facts), self.per_epoch)
         if not self._model.training:
             self._model.train()
-        news = [self._step(self._shares[turn], schedule.steps), schedule.clock, interrupted]
+        share = self._step(self._shares[turn], schedule.steps)
+        self._optimizer.add_up(shard)
+        self._optimizer.step(schedule.lr, schedule.steps + 1)
+        news = [share.item(), schedule.clock, interrupted]  # Only now is a GPU waited for.
         loss, seconds, stop = shard.sum(torch.tensor(news, dtype=torch.float64)).tolist()
         if not math.isfinite(loss):
             raise DivergenceError(
                 f"The loss became {loss} in epoch {epoch + 1}, step {turn + 1}. "
                 f"Try a learning rate below {self._settings.lr:g}."
             )
-        self._optimizer.add_up(shard)
-        self._optimizer.step(schedule.lr, schedule.steps + 1)
         schedule.advance(seconds / shard.count)
         self._losses.append(loss)
         return bool(stop)
@@ -82,7 +84,7 @@ class Run:
         """After an epoch or the last step: records it, and returns the record if one is due."""
         schedule, best = self.schedule, self._best
         self.over = stop or schedule.done >= 1
-        if schedule.steps % self._per_epoch and not self.over:
+        if schedule.steps % self.per_epoch and not self.over:
             return None
         self._model.eval()
         if self._losses:
@@ -124,12 +126,12 @@ class Run:
         if "cuda" in groups["random"] and self.vectors.device.type == "cuda":
             torch.cuda.set_rng_state(groups["random"]["cuda"].clone(), self.vectors.device)
         self._rng.bit_generator.state = state["rng"]
-        self.schedule = Schedule(self._settings, self._per_epoch, *state["schedule"])
+        self.schedule = Schedule(self._settings, self.per_epoch, *state["schedule"])
         self.over, (self.history, self._losses, self._reported) = state["over"], state["run"]
         if self.over:
             return
         self._optimizer.load_state_dict(groups.get("optimizer", {}))
-        self._shares = np.array_split(groups["facts"]["order"].numpy().copy(), self._per_epoch)
+        self._shares = np.array_split(groups["facts"]["order"].numpy().copy(), self.per_epoch)
         if self._best:
             self._best.mrr, self._best.misses = state["best"]
             self._best.weights = {k: v.clone() for k, v in groups.get("best", {}).items()}

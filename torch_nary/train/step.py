@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,13 @@ from torch_nary.data import KnowledgeBase
 from torch_nary.loader import Batch, QueryLoader, Sample
 from torch_nary.loader.negatives import OwnNegatives, SharedNegatives
 from torch_nary.loader.openings import Opener, fact_weights
-from torch_nary.nn import Model, Rivals
+from torch_nary.nn import Model, OpenFacts, Rivals
 from torch_nary.ops import Rows, Shard, cpu
+from torch_nary.train.replay import Replay, can_replay
 from torch_nary.train.settings import Settings
 from torch_nary.train.vectors import Renumbering, vectors_for
 
-_SCORES = 7 << 20  # Scores per batch: under 32 MB, the largest block that glibc recycles.
+_EQUAL = np.empty(0, np.float32)
 
 
 class Step:
@@ -38,7 +40,7 @@ class Step:
         self._device = next(model.parameters()).device
         self.vectors = vectors_for(model.encoder, kb, settings, self._shard)
         self._renumber = Renumbering(kb.num_entities) if self.vectors.local else None
-        self._loader = QueryLoader(kb, self._device)
+        self._loader = QueryLoader(kb, torch.device("cpu"))
         self._opener = Opener(kb, settings.open_slots, rng)
         self._weight = fact_weights(kb) if settings.weigh_facts else None
         count, filtered = settings.negatives, settings.filter_negatives and model.loss.filtered
@@ -48,8 +50,11 @@ class Step:
             else OwnNegatives(kb, count, filtered, rng)
         )
         self._bfloat16 = settings.bfloat16 and _has_bfloat16(self._device)
+        self._replay = None
+        if self._device.type == "cuda" and not self._bfloat16 and can_replay(model):
+            self._replay = Replay([*model.head.parameters(), *model.loss.parameters()])
 
-    def __call__(self, facts: np.ndarray, step: int = 0) -> float:
+    def __call__(self, facts: np.ndarray, step: int = 0) -> Tensor:
         """Sets the gradient of this process's share of the mean loss, and returns that share."""
         kb, slots = self._kb, self._opener(facts, step)
         batches: Iterable[tuple[Batch, Sample]] = self._batches(slots)
@@ -68,46 +73,65 @@ class Step:
         # Each batch goes backward at once, as far as the entity vectors, and frees its scores.
         # The encoder then goes backward once for all of them.
         for batch, sample in batches:
-            importance = None if self._weight is None else self._weight[kb.fact[batch.slots]] / mean
-            loss = self._loss(rows, batch, sample, importance) * (len(batch.slots) / len(slots))
-            loss.backward()
-            total = total + loss.detach()
+            importance = (
+                _EQUAL if self._weight is None else self._weight[kb.fact[batch.slots]] / mean
+            )
+            total += self._descend(rows, batch, sample, importance, len(batch.slots) / len(slots))
         self.vectors.close(rows)
-        return total.item()
+        return total
 
     def _batches(self, slots: np.ndarray) -> Iterator[tuple[Batch, Sample]]:
         settings, shard = self._settings, self._shard
-        for group, kind in self._loader.groups(slots, settings.negatives, _SCORES):
+        for group, kind in self._loader.groups(slots, settings.negatives):
             sample = self._sampler(group, kind).share(shard.index, shard.count)
             if len(group := group[shard.own]):
                 batch, share = self._loader.batch(group, kind), settings.partial_queries
                 yield batch.thinned(share) if share else batch, sample
 
-    def _loss(
-        self, rows: Rows, batch: Batch, sample: Sample, importance: np.ndarray | None
+    def _descend(
+        self, rows: Rows, batch: Batch, sample: Sample, importance: np.ndarray, share: float
     ) -> Tensor:
-        head, shared = self._model.head, sample.entity.ndim == 1
-        true = self._kb.entity[batch.slots]
-        others = sample.entity if shared else np.column_stack([true, sample.entity])
-        ids = (batch.entity.cpu().numpy(), true, others)
-        visible, answer, negative = map(self._tensor, map(self._renumber or np.asarray, ids))
+        """Takes a batch forward and backward, and gives its ``share`` of the loss."""
+        true, others = batch.answer.numpy(), sample.entity
+        others = others if others.ndim == 1 else np.column_stack([true, others])
+        ids = map(self._renumber or np.asarray, (batch.entity.numpy(), true, others))
+        skip = _padded(sample.skip) if self._replay else sample.skip
+        inputs: list[Any] = [
+            *map(torch.from_numpy, (*ids, skip, sample.weight, importance)),
+            *batch.facts,
+        ]
+        if self._replay and (fixed := self.vectors.lasting(rows)):
+            places = (t.data_ptr() for t in (fixed.table, fixed.grad) if t is not None)
+            key = (share, self._model.training, *places)
+            loss = self._replay(partial(self._loss, fixed, share), inputs, rows.table, key)
+            if loss is not None:
+                return loss
+        loss = self._loss(rows, share, *(t.to(self._device, non_blocking=True) for t in inputs))
+        loss.backward()
+        return loss.detach()
+
+    def _loss(self, rows: Rows, share: float, *inputs: Tensor) -> Tensor:
+        head, (visible, answer, others, skip, weight, importance, *facts) = self._model.head, inputs
         rivals = Rivals(
             head.candidates(rows.take(answer)),
-            head.candidates(rows.take(negative)) if shared else head.picks(rows, negative),
-            self._tensor(sample.skip),
-            self._tensor(sample.weight),
-            None if importance is None else self._tensor(importance),
+            head.candidates(rows.take(others)) if others.dim() == 1 else head.picks(rows, others),
+            skip,
+            weight,
+            importance if len(importance) else None,
         )
         with self._autocast():
-            return self._model.loss(head, rows.take(visible), batch.facts, rivals)
+            return share * self._model.loss(head, rows.take(visible), OpenFacts(*facts), rivals)
 
     def _autocast(self) -> AbstractContextManager[Any]:
         return (
             torch.autocast(self._device.type, torch.bfloat16) if self._bfloat16 else nullcontext()
         )
 
-    def _tensor(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(self._device)
+
+def _padded(skip: np.ndarray) -> np.ndarray:
+    """The pairs, repeated up to one of a few lengths, so that a recorded batch fits many."""
+    length = 16 ** -(-skip.shape[1].bit_length() // 4)
+    return skip.take(np.arange(length), 1, mode="wrap") if skip.size else skip
 
 
 def _has_bfloat16(device: torch.device) -> bool:

@@ -41,9 +41,15 @@ class Vectors:
 
     def close(self, rows: Rows) -> None:
         """Takes the gradient that ``rows`` has collected back to the encoder's parameters."""
-        if self._x.requires_grad:
+        if self._x.is_leaf and self._x.requires_grad and self._x.grad is None:
+            self._x.grad = rows.grad  # Autograd would copy it.
+        elif self._x.requires_grad:
             self._x.backward(rows.grad)
         del self._x
+
+    def lasting(self, rows: Rows) -> Rows | None:
+        """The open ``rows`` in tensors that keep their place and shape between steps, if any."""
+        return rows if type(self.encoder) is LookupEncoder else None
 
     def own(self) -> Tensor:
         """The vectors of this process's entities, for ranking."""
@@ -84,6 +90,7 @@ class _Table(Vectors):
 
     def deal_out(self, sparse: bool) -> "_Table":
         self.table, self._sparse = self.encoder.weight, sparse
+        self._ids = torch.empty(len(self.table), dtype=torch.long, device=self.device)
         if isinstance(self.encoder, LookupEncoder):
             own = self.table.data[self.shard.own]
             self.table.data = cpu.empty(own, *own.shape).copy_(own)
@@ -91,7 +98,7 @@ class _Table(Vectors):
 
     def open(self, ids: np.ndarray, facts: np.ndarray, step: int) -> Rows:
         if self.shard.count == 1:
-            return self._collect(self.table, self._tensor(ids))
+            return self._collect(self.table, self._ids[: len(ids)].copy_(torch.from_numpy(ids)))
         x, self._route = self.shard.fetch(self.table.detach(), self._tensor(ids))
         return self._collect(x)
 
@@ -105,6 +112,9 @@ class _Table(Vectors):
             ids[None], grad, self.table.shape, check_invariants=False, is_coalesced=True
         )
         self.table.grad = grad if self._sparse else grad.to_dense()
+
+    def lasting(self, rows: Rows) -> Rows | None:
+        return Rows(rows.table, self._ids, self._space) if self.shard.count == 1 else None
 
     def own(self) -> Tensor:
         return self.table

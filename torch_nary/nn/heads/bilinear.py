@@ -41,6 +41,8 @@ class AutoSF(BinaryHead):
         std: The standard deviation of the relations' initial values.
     """
 
+    replayable = True
+
     def __init__(
         self,
         num_relations: int,

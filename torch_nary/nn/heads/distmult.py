@@ -1,5 +1,7 @@
 """DistMult, for any arity."""
 
+from functools import reduce
+
 import torch
 from torch import Tensor
 from torch.nn import Embedding
@@ -28,6 +30,11 @@ class DistMult(Head):
         torch.nn.init.normal_(self.relation.weight, mean=1.0, std=0.1)
 
     def query(self, x: Tensor, facts: OpenFacts) -> Query:
-        index = facts.fact[:, None].expand_as(x)
-        product = self.relation(facts.relation).scatter_reduce(0, index, x, "prod")
+        product = self.relation(facts.relation)
+        if count := facts.visible_each():
+            product = reduce(
+                torch.mul, x.unflatten(0, (-1, count)).unbind(1) if count > 1 else [x], product
+            )
+        else:
+            product = product.scatter_reduce(0, facts.fact[:, None].expand_as(x), x, "prod")
         return Query.dot(dropout(product, self.dropout, self.training))

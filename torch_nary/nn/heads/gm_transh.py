@@ -63,10 +63,8 @@ class GmTransH(MTransH):
         self.kind, self.beta, self.radius, self.node_dropout = kind, beta, radius, node_dropout
         self.penalise = penalise and kind != "free"
         # A node is kept as its difference from b_r.
-        self.node, self.node_weight = (
-            Embedding(num_nodes, dim, sparse=True),
-            Embedding(num_relations, 1),
-        )
+        self.node = Embedding(num_nodes, dim, sparse=True)
+        self.node_weight = Embedding(num_relations, 1)
         torch.nn.init.normal_(self.node.weight, std=0.1 * dim**-0.5)
         torch.nn.init.normal_(self.node_weight.weight, std=0.1)
         self.keys, self.key_node, self.node_relation = (

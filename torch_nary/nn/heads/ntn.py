@@ -61,6 +61,9 @@ class _Slices(Term):
         return vecdot(self.weight, (vecdot(self.vectors, x[..., None, :]) + self.shift).tanh())
 
     def all(self, pool: Pool | Picks) -> Tensor:
-        parts = zip(*(t.unbind(1) for t in (self.vectors, self.shift, self.weight)), strict=True)
-        first, *rest = (u[:, None] * (pool.dot(v) + b[:, None]).tanh() for v, b, u in parts)
-        return sum(rest, first)
+        # tanh(z) = 2σ(2z) − 1, and PyTorch's σ is several times faster.
+        doubled = (2 * t for t in (self.vectors, self.shift[..., None], self.weight[..., None]))
+        total = -self.weight.sum(1, keepdim=True)
+        for v, b, u in zip(*(t.unbind(1) for t in doubled), strict=True):
+            total = total.addcmul(u, pool.dot(v).add_(b).sigmoid_())
+        return total

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 from torch.linalg import vecdot
 from torch.nn import Embedding
@@ -34,7 +35,7 @@ class TransE(BinaryHead):
         super().__init__()
         if p not in (1, 2):
             raise InputError(f"p must be 1 or 2, not {p}.")
-        self.p, self.gamma, self.unit = p, gamma, unit
+        self.p, self.gamma, self.unit, self.replayable = p, gamma, unit, p == 1
         self.translation = Embedding(num_relations, dim)
         torch.nn.init.uniform_(self.translation.weight, -(gamma + 2) / dim, (gamma + 2) / dim)
 
@@ -44,8 +45,7 @@ class TransE(BinaryHead):
 
     def moved(self, x: Tensor, relation: Tensor, forward: Tensor) -> Tensor:
         """Where the other entity should be."""
-        r = self.translation(relation)
-        return x + r.where(forward, -r)
+        return x.addcmul(self.translation(relation), (2 * forward - 1).to(x))
 
 
 class TransH(TransE):
@@ -129,16 +129,18 @@ class RotatE(BinaryHead):
         super().__init__()
         if p not in (1, 2) or dim % 2:
             raise InputError(f"p must be 1 or 2 and the width even, not {p} and {dim}.")
-        self.p, self.gamma = p, gamma
+        self.p, self.gamma, self.replayable = p, gamma, p == 1
         # Angles are kept on the scale of entities, so that one learning rate suits both.
         self.half_turn = 2 * (gamma + 2) / dim
         self.angle = Embedding(num_relations, dim // 2)
         torch.nn.init.uniform_(self.angle.weight, -self.half_turn, self.half_turn)
 
     def link(self, x: Tensor, relation: Tensor, forward: Tensor) -> Query:
-        angle = self.angle(relation) * (math.pi / self.half_turn)
-        cos, sin, (re, im) = angle.cos(), angle.where(forward, -angle).sin(), x.chunk(2, 1)
-        target = torch.cat([re * cos - im * sin, re * sin + im * cos], 1)
+        few = self.angle.num_embeddings < len(relation)  # Then each turns once.
+        angle = (self.angle.weight if few else self.angle(relation)) * (math.pi / self.half_turn)
+        cos, sin = (F.embedding(relation, t) if few else t for t in (angle.cos(), angle.sin()))
+        sin, (re, im) = sin * (2 * forward - 1).to(sin), x.chunk(2, 1)
+        target = torch.cat([(re * cos).addcmul(im, sin, value=-1), (im * cos).addcmul(re, sin)], 1)
         nearness = _nearness(target, 2).root() if self.p == 2 else Query(_Moduli(target))
         return nearness.plus(self.gamma, target)
 

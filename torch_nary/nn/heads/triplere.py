@@ -33,7 +33,7 @@ class TripleRE(Head):
         dropout: The share of the visible entities' channels to drop in training.
     """
 
-    unit = True
+    unit = replayable = True
 
     def __init__(
         self,
