@@ -1,7 +1,8 @@
 """Link prediction on knowledge bases whose facts have any number of participants."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from torch_nary.lazy import late_names
 
 if TYPE_CHECKING:
     from torch_nary import datasets, loader, nn, report, testing
@@ -28,24 +29,13 @@ __all__ = [
 ]
 
 # Names resolve on first use, so that the layers load no reader and `--help` loads no torch.
-_HOMES = {
-    "DivergenceError": "errors",
-    "InputError": "errors",
-    "KnowledgeBase": "data",
-    "Model": "nn",
-    "Predictor": "predictor",
-    "fit": "predictor",
-    "load": "predictor",
-    "read": "io",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-    if name in __all__:
-        return import_module(f"{__name__}.{name}")
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__ = late_names(
+    __name__,
+    dict.fromkeys(("datasets", "loader", "nn", "report", "testing"), "")
+    | dict.fromkeys(("DivergenceError", "InputError"), "errors")
+    | dict.fromkeys(("Predictor", "fit", "load"), "predictor")
+    | {"KnowledgeBase": "data", "Model": "nn", "read": "io"},
+)
 
 
 def __dir__() -> list[str]:

@@ -32,7 +32,7 @@ def built(name, data):
     if dim and name in ("rotate", "complex-rp"):
         dim += dim % 2
     model, settings = models.build(name, splits[0], dim)
-    graph = splits[0].select(slice(0)).to_hetero_data()
+    graph = splits[0].select(slice(0)).to_hetero_data
     return splits, model.to(data.device), settings, model.vectors(graph).size(1)
 
 

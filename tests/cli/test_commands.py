@@ -117,6 +117,7 @@ def test_mistakes_end_with_a_message(run, write, tmp_path):
     [
         ("torch_nary.cli", {"torch", "numpy"}),
         ("torch_nary.nn", {"torch_nary.io", "typer", "pooch", "safetensors"}),
+        ("torch_nary.predictor", {"torch_geometric", "pandas"}),
     ],
 )
 def test_imports_stay_light(module, absent):

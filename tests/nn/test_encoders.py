@@ -94,6 +94,6 @@ def test_a_pass_in_parts_equals_the_whole_one(options, monkeypatch):
     kb, hidden = random_kb(), torch.tensor([3, 4, 20])
     encoder = tn.nn.FactGraphEncoder(kb.num_entities, kb.num_roles, 4, 2, **options).double()
     expected = [encoder(kb.to_hetero_data(), facts) for facts in (None, hidden)]
-    monkeypatch.setattr("torch_nary.nn.encoders._SLOTS", 17)
+    monkeypatch.setattr("torch_nary.nn.fact_graph._SLOTS", 17)
     with torch.no_grad():
         assert_close([encoder(kb.to_hetero_data(), facts) for facts in (None, hidden)], expected)

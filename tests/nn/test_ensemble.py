@@ -16,7 +16,7 @@ def test_an_ensemble_scores_the_mean_of_its_members(heads):
     facts, visible = whole.open(torch.arange(len(entity)))
 
     def scores(model):
-        x = model.vectors(kb.to_hetero_data())
+        x = model.vectors(kb.to_hetero_data)
         return model.head(x[entity[visible]], facts, x), model.head.score(x[entity], whole)
 
     each = zip(*map(scores, members), strict=True)

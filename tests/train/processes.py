@@ -36,7 +36,7 @@ def results(folder):
         model = tn.Model(encoder(), nn.SlotMixer(1, kb.num_roles, 8), nn.SelfAdversarialLoss())
         settings = Settings(epochs=2, passes=3, negatives=5, checkpoint=folder, **options)
         history = train(model, kb, valid, settings, 0, ProgressBar(False))
-        x = model.vectors(kb.to_hetero_data())
+        x = model.vectors(kb.to_hetero_data)
         out[name] = [x, model.head.gate.weight.data, [[e["loss"], e["valid_mrr"]] for e in history]]
 
     # One query a step, so that a process has none.

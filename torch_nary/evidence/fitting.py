@@ -98,7 +98,7 @@ def train_with_evidence(
 
 @torch.no_grad()
 def _scorer(model: Model, kb: KnowledgeBase) -> Scorer:
-    return Scorer(model.head, model.vectors(kb.to_hetero_data()), kb.vocabulary)
+    return Scorer(model.head, model.vectors(kb.to_hetero_data), kb.vocabulary)
 
 
 def _count(

@@ -1,8 +1,17 @@
 """Batches of queries, their negatives, and neighbourhoods in the fact graph."""
 
+from typing import TYPE_CHECKING
+
+from torch_nary.lazy import late_names
 from torch_nary.loader.negatives import OwnNegatives, Sample, SharedNegatives
-from torch_nary.loader.neighbors import FactNeighborLoader, FactNeighborSampler
 from torch_nary.loader.queries import Batch, QueryLoader
+
+if TYPE_CHECKING:
+    from torch_nary.loader.neighbors import FactNeighborLoader, FactNeighborSampler
+
+__getattr__ = late_names(
+    __name__, dict.fromkeys(("FactNeighborLoader", "FactNeighborSampler"), "neighbors")
+)
 
 __all__ = [
     "Batch",

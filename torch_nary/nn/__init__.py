@@ -1,7 +1,11 @@
 """Plain ``torch.nn.Module``s that need no trainer: the conv, encoders, heads and losses."""
 
-from torch_nary.nn.encoders import Encoder, FactGraphEncoder, FeatureEncoder, LookupEncoder
+from typing import TYPE_CHECKING
+
+from torch_nary.lazy import late_names
+from torch_nary.nn.encoders import Encoder, FeatureEncoder, LookupEncoder
 from torch_nary.nn.ensemble import Ensemble
+from torch_nary.nn.fact_graph import FactGraphEncoder
 from torch_nary.nn.heads.bilinear import AutoSF, ComplEx
 from torch_nary.nn.heads.binary import BinaryHead
 from torch_nary.nn.heads.clique import Clique
@@ -26,10 +30,14 @@ from torch_nary.nn.losses import (
 from torch_nary.nn.model import Model
 from torch_nary.nn.node_piece import NodePiece
 from torch_nary.nn.relation_loss import RelationPredictionLoss
-from torch_nary.nn.role_conv import RoleConv
 from torch_nary.nn.sharded import ShardedEncoder
 from torch_nary.nn.slots import Facts, OpenFacts
 from torch_nary.ops import Query
+
+if TYPE_CHECKING:
+    from torch_nary.nn.role_conv import RoleConv
+
+__getattr__ = late_names(__name__, {"RoleConv": "role_conv"})  # Only it needs PyG.
 
 __all__ = [
     "NTN",

@@ -1,17 +1,20 @@
 """Several models of one width, side by side: their vectors joined, and their scores averaged."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 from torch.nn import ModuleList
-from torch_geometric.data import HeteroData
 
 from torch_nary.nn.encoders import Encoder
 from torch_nary.nn.heads.head import Head
 from torch_nary.nn.model import Model
 from torch_nary.nn.slots import OpenFacts
 from torch_nary.ops import Query
+
+if TYPE_CHECKING:
+    from torch_geometric.data import HeteroData
 
 
 class Ensemble(Model):
@@ -37,7 +40,7 @@ class _Encoders(Encoder):
         self.parts = ModuleList(encoders)
         self.uses_graph = any(encoder.uses_graph for encoder in encoders)
 
-    def forward(self, data: HeteroData | None = None, hidden: Tensor | None = None) -> Tensor:
+    def forward(self, data: "HeteroData | None" = None, hidden: Tensor | None = None) -> Tensor:
         return torch.stack([encoder(data, hidden) for encoder in self.parts], 1).flatten(1)
 
 

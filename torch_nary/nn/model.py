@@ -1,12 +1,17 @@
 """An encoder, a head and a loss."""
 
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
 from torch import Tensor
-from torch_geometric.data import HeteroData
 
 from torch_nary.nn.encoders import Encoder
 from torch_nary.nn.heads.head import Head
 from torch_nary.nn.losses import Loss, SoftmaxLoss
 from torch_nary.nn.part import Part
+
+if TYPE_CHECKING:
+    from torch_geometric.data import HeteroData
 
 
 class Model(Part):
@@ -33,7 +38,8 @@ class Model(Part):
         """The models that are trained, one after another, to train this one."""
         return [self]
 
-    def vectors(self, data: HeteroData, hidden: Tensor | None = None) -> Tensor:
-        """The encoder's output, for a graph and hidden facts that may be on another device."""
+    def vectors(self, graph: "Callable[[], HeteroData]", hidden: Tensor | None = None) -> Tensor:
+        """The encoder's output. ``graph`` is called if the encoder uses one, on any device."""
         device = next(self.parameters()).device
-        return self.encoder(data.to(device), None if hidden is None else hidden.to(device)).detach()
+        data = graph().to(device) if self.encoder.uses_graph else None
+        return self.encoder(data, None if hidden is None else hidden.to(device)).detach()

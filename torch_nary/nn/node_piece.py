@@ -2,19 +2,21 @@
 
 import os
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 from torch.nn import Buffer, Embedding, Linear
-from torch_geometric.data import HeteroData
 
 from torch_nary.errors import InputError
 from torch_nary.nn.encoders import Encoder, entity_rows
 from torch_nary.ops import cpu, dropout
 from torch_nary.ops.bags import bag_sum
 from torch_nary.ops.tokens import FAR, Slots, Tokens, extend_tokens, find_tokens
+
+if TYPE_CHECKING:
+    from torch_geometric.data import HeteroData
 
 _INPUTS = 1 << 22  # Elements of the MLP's input at a time.
 
@@ -70,7 +72,7 @@ class NodePiece(Encoder):
         self.tokenized = Buffer(torch.tensor(False))
 
     def tokenize(
-        self, data: HeteroData, seed: int = 0, cache: str | os.PathLike[str] | None = None
+        self, data: "HeteroData", seed: int = 0, cache: str | os.PathLike[str] | None = None
     ) -> Self:
         """Chooses the anchors, and spells every entity, from the graph of the training facts.
 
@@ -88,7 +90,7 @@ class NodePiece(Encoder):
         self.tokenized.fill_(True)
         return self
 
-    def forward(self, data: HeteroData | None = None, hidden: Tensor | None = None) -> Tensor:
+    def forward(self, data: "HeteroData | None" = None, hidden: Tensor | None = None) -> Tensor:
         everyone = torch.arange(len(self.anchors), device=self.anchors.device)
         return self.subset(entity_rows(everyone, data))
 
@@ -98,7 +100,7 @@ class NodePiece(Encoder):
             raise InputError("NodePiece has no tokens yet: call tokenize(kb.to_hetero_data()).")
         return self._encode(*(buffer.index_select(0, entities) for buffer in self._tokens))
 
-    def unseen(self, data: HeteroData) -> tuple[Tensor, Tensor]:
+    def unseen(self, data: "HeteroData") -> tuple[Tensor, Tensor]:
         """The entities that have facts in ``data`` and had none before, and vectors for them.
 
         They are spelt from their neighbours' tokens. Other entities and the model stay as they are.
@@ -134,7 +136,7 @@ class NodePiece(Encoder):
         return self.narrow(dropout(self.widen(x.flatten(1)).relu(), self.dropout, self.training))
 
 
-def _slots(data: HeteroData) -> Slots:
+def _slots(data: "HeteroData") -> Slots:
     fills = data["entity", "fills", "fact"]
     entity, fact, role = (t.cpu().contiguous().numpy() for t in (*fills.edge_index, fills.role))
     return Slots(entity, fact, role, data["entity"].num_nodes)

@@ -1,12 +1,16 @@
 """An entity table that is dealt out among processes."""
 
+from typing import TYPE_CHECKING
+
 import torch
 from torch import Tensor
 from torch.nn import Parameter
-from torch_geometric.data import HeteroData
 
 from torch_nary.nn.encoders import Encoder, LookupEncoder, entity_rows
 from torch_nary.ops import Shard, cpu
+
+if TYPE_CHECKING:
+    from torch_geometric.data import HeteroData
 
 _ROWS = 1 << 12
 
@@ -32,7 +36,7 @@ class ShardedEncoder(Encoder):
             own[i * _ROWS : (i + 1) * _ROWS] = values[self.shard.own]
         self.weight = Parameter(own)
 
-    def forward(self, data: HeteroData | None = None, hidden: Tensor | None = None) -> Tensor:
+    def forward(self, data: "HeteroData | None" = None, hidden: Tensor | None = None) -> Tensor:
         """The whole table. All processes must call it together, and each must have room."""
         return entity_rows(self.shard.whole(self.weight, self.num_entities), data)
 

@@ -1,6 +1,7 @@
 """A model's classes and constructor arguments, as JSON and back."""
 
 from collections.abc import Iterable
+from inspect import isclass
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,7 @@ from torch_nary import nn
 from torch_nary.errors import InputError
 from torch_nary.nn.part import Part
 
-_EXPORTS = (getattr(nn, name) for name in nn.__all__)
-_OURS = {kind.__name__: kind for kind in _EXPORTS if issubclass(kind, Part)}
+_OURS = {name: kind for name, kind in vars(nn).items() if isclass(kind) and issubclass(kind, Part)}
 
 
 def describe(value: Any) -> Any:

@@ -143,7 +143,7 @@ def _train(
 
 @torch.no_grad()
 def _check_size(model: Model, kb: KnowledgeBase) -> None:
-    count = len(model.vectors(kb.select(slice(0)).to_hetero_data()))
+    count = len(model.vectors(kb.select(slice(0)).to_hetero_data))
     if count != kb.num_entities:
         raise InputError(
             f"The encoder has vectors for {count:,} entities, and the facts name "

@@ -26,7 +26,7 @@ class Trained:
     @cached_property
     @torch.no_grad()
     def vectors(self) -> Tensor:
-        return self.model.vectors(self.train.to_hetero_data())
+        return self.model.vectors(self.train.to_hetero_data)
 
     @cached_property
     def scale(self) -> float:

@@ -1,19 +1,22 @@
 """How a step gets entity vectors from each kind of encoder, and hands their gradient back."""
 
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numba
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import Parameter
-from torch_geometric.data import HeteroData
 
+from torch_nary import loader
 from torch_nary.data import KnowledgeBase
-from torch_nary.loader import FactNeighborSampler
 from torch_nary.nn import Encoder, FactGraphEncoder, LookupEncoder, NodePiece, ShardedEncoder
 from torch_nary.ops import Rows, Shard, cpu
 from torch_nary.train.settings import Settings
+
+if TYPE_CHECKING:
+    from torch_geometric.data import HeteroData
 
 
 class Vectors:
@@ -32,7 +35,7 @@ class Vectors:
         self._kb, self._entities, self._space = kb, kb.num_entities, torch.empty(0)
 
     @cached_property
-    def _graph(self) -> HeteroData | None:
+    def _graph(self) -> "HeteroData | None":
         return self._kb.to_hetero_data().to(self.device) if self.encoder.uses_graph else None
 
     def open(self, ids: np.ndarray, facts: np.ndarray, step: int) -> Rows:
@@ -133,7 +136,7 @@ class _Sampled(Vectors):
     def around(self, settings: Settings, neighbors: int) -> "_Sampled":
         layers = self.encoder.to_entity
         aggr = self.encoder.arguments["aggr"]
-        self._sampler = FactNeighborSampler(self._kb, [neighbors] * len(layers), aggr)
+        self._sampler = loader.FactNeighborSampler(self._kb, [neighbors] * len(layers), aggr)
         self._inputs = vectors_for(self.encoder.inputs, self._kb, settings, self.shard)
         self.table = self._inputs.table
         return self

@@ -9,7 +9,6 @@ from torch.nn import Embedding
 
 from torch_nary.nn.heads.head import Head
 from torch_nary.nn.heads.m_transh import MTransH
-from torch_nary.nn.role_conv import RoleConv
 from torch_nary.nn.slots import OpenFacts
 from torch_nary.ops import Query, dropout
 
@@ -57,6 +56,8 @@ class CoRelatE(Head):
         constraint: float = 0.01,
         dropout: float = 0.0,
     ) -> None:
+        from torch_nary.nn.role_conv import RoleConv
+
         super().__init__()
         self.weights, self.dropout = weights, dropout
         self.er = MTransH(num_relations, num_roles, dim, True, constraint, dropout)
