@@ -20,7 +20,7 @@ import torch_nary as tn
 from torch_nary.data import KnownAnswers
 from torch_nary.evaluate import Scorer, rank_slots
 
-SECONDS, PATIENCE = 300, 6  # A peer stops then, or after this many validations without a gain.
+SECONDS, PATIENCE = 240, 6  # A peer stops then, or after this many validations without a gain.
 CLOSE = 0.002  # A peer's clock stops as soon as it is this close to its best.
 EPOCHS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48)
 

@@ -19,14 +19,14 @@ from torch_nary.predictor.storage import FILE
 _TABLE = {"relation_column": "relation"}
 
 
-def fit(data):
+def fit(data, **options):
     splits = data.splits(tn.read(data.csv(), **_TABLE))
-    options = {"epochs": 1, "dim": data.dim, "progress": False}
+    options |= {"epochs": 1, "dim": data.dim, "progress": False}
     return Job(lambda: tn.fit(*splits, **options).save(data.path("model")), once=True)
 
 
 def saved(data):
-    return data.path("model", lambda _: fit(data).work())
+    return data.path("model", lambda _: fit(data, time_budget=8).work())
 
 
 def loaded(data):
@@ -83,7 +83,7 @@ def line(name, arguments=lambda data: ()):
 
 def fit_command(data):
     options = ("--relation-column", "relation", "--epochs", 1, "--out", data.path("fitted"))
-    return command("fit", data.csv(), *options)
+    return command("fit", data.csv(), "--model", "distmult", *options)
 
 
 def predict_options(data):
@@ -102,7 +102,7 @@ def slots(part):
 
 _ALL = (*SIZES, *SHAPES, *WIDTHS)
 FEATURES = [
-    Feature("`fit`", _ALL, fit, limits=scoring(slots("train"))),
+    Feature("`fit`", SIZES, fit, limits=scoring(slots("train"))),
     method("evaluate", slots("test")),
     method("predict", lambda _: 1, lambda data, _: question(data)),
     method("complete", lambda p: len(p.train) // 20 + 1, lambda data, _: [blanks(data)]),
@@ -122,7 +122,7 @@ FEATURES = [
         lambda data: Job(partial(tn.load, saved(data))),
         limits={"reading": lambda data: Job((saved(data) / FILE).read_bytes)},
     ),
-    Feature("command `fit`", SIZES, fit_command, limits=TORCH),
+    Feature("command `fit`, `distmult`", SIZES, fit_command, limits=TORCH),
     line("evaluate"),
     line("predict", predict_options),
     line("complete", complete_options),

@@ -64,7 +64,7 @@ def pykeen_negatives(data):
 
 def neighbourhoods(data):
     loader = FactNeighborLoader(data.kb().to_hetero_data(), [4], batch_size=1024, shuffle=True)
-    return Job(lambda: next(iter(loader)), 1 / len(loader))
+    return Job(lambda: sum(1 for _ in loader))
 
 
 def tokens(kb):

@@ -7,7 +7,7 @@ import numpy as np
 
 from torch_nary.data.keys import KeySet
 from torch_nary.data.knowledge_base import KnowledgeBase
-from torch_nary.data.ragged import distinct, expand
+from torch_nary.data.ragged import distinct, equal_runs, expand
 
 
 class KnownAnswers:
@@ -36,12 +36,7 @@ class KnownAnswers:
 
     def runs(self, kb: KnowledgeBase, slots: np.ndarray) -> tuple[np.ndarray, ...]:
         """Where each slot's answers start and stop in an array of entities, and that array."""
-        key = kb.query_keys(slots)
-        order, (start, stop) = key.argsort(), np.empty((2, len(key)), np.int64)
-        # Searches in rising order find most of their path in the cache.
-        start[order] = np.searchsorted(self._key, key[order])
-        stop[order] = np.searchsorted(self._key, key[order], side="right")
-        return start, stop, self._entity
+        return *equal_runs(self._key, kb.query_keys(slots)), self._entity
 
     def others(self, kb: KnowledgeBase, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The same without each slot's own entity."""

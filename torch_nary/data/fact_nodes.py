@@ -6,7 +6,7 @@ import numpy as np
 
 from torch_nary.data.knowledge_base import KnowledgeBase
 from torch_nary.data.limits import MAX_INSTANCES
-from torch_nary.data.ragged import expand, pointers
+from torch_nary.data.ragged import count_in, expand, pointers
 from torch_nary.data.vocabulary import Role, Vocabulary
 from torch_nary.errors import InputError
 
@@ -48,9 +48,12 @@ def group_keys(kb: KnowledgeBase, among: KnowledgeBase | None = None) -> np.ndar
     sizes are counted ``among`` some facts with the same ids, by default these.
     """
     key = kb.query_keys()
-    counted = np.sort(key if among is None else among.query_keys())
-    size = np.searchsorted(counted, key, side="right") - np.searchsorted(counted, key)
-    return key[np.lexsort((key, kb.role, -size, kb.fact))[kb.ptr[:-1]]]
+    size = count_in(np.sort(key if among is None else among.query_keys()), key)
+    best = np.ones(len(key), bool)
+    for value in (-size, kb.role, key):  # Each breaks the ties of the last.
+        value = np.where(best, value, value.max(initial=0))
+        best &= value == (least := np.minimum.reduceat(value, kb.ptr[:-1]))[kb.fact]
+    return least
 
 
 def node_table(kb: KnowledgeBase) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -25,6 +25,20 @@ def distinct(ids: np.ndarray) -> np.ndarray:
     return ids[_run_starts(ids)]
 
 
+def equal_runs(ordered: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each key's run starts and stops in an array that rises."""
+    order, (start, stop) = keys.argsort(), np.empty((2, len(keys)), np.int64)
+    keys = keys[order]  # Searches in rising order find most of their path in the cache.
+    start[order], stop[order] = ordered.searchsorted(keys), ordered.searchsorted(keys, "right")
+    return start, stop
+
+
+def count_in(ordered: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """How often each key occurs in an array that rises."""
+    start, stop = equal_runs(ordered, keys)
+    return stop - start
+
+
 def split_by(key: np.ndarray, values: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
     """Each run of equal keys, and its values."""
     bounds = [*np.flatnonzero(_run_starts(key)).tolist(), len(key)]

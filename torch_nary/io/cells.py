@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
 from itertools import compress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,9 +14,8 @@ from torch_nary.data import clean
 from torch_nary.data.ragged import expand, pointers
 from torch_nary.data.schema import WHOLE, Schema, number_in
 from torch_nary.errors import InputError, quoted
-from torch_nary.io.rows import EMPTY
+from torch_nary.io.rows import EMPTY, number
 from torch_nary.io.table import LIST, Table
-from torch_nary.io.untyped import number
 
 
 class Column(NamedTuple):
@@ -42,7 +41,7 @@ def read_column(table: Table, name: str, schema: Schema) -> Column:
     code = table.code[:, table.columns.index(name)]
     row = np.flatnonzero(code)
     value, labels = number(code[row], table.labels)
-    if name in schema.multi or any(LIST in label for label in labels):
+    if name in schema.multi or LIST in "".join(labels):
         mark = schema.multi.get(name, LIST)
         split = (map(clean, label.replace(mark, LIST).split(LIST)) for label in labels)
         lists = [[part for part in dict.fromkeys(parts) if part] for parts in split]
@@ -59,7 +58,7 @@ def read_column(table: Table, name: str, schema: Schema) -> Column:
     return Column(name, row, value, schema.binned(name, labels), tuple(notes))
 
 
-def by_row(columns: Sequence[tuple[int, np.ndarray, np.ndarray]], rows: int) -> list[np.ndarray]:
+def by_row(columns: Sequence[tuple[Any, np.ndarray, np.ndarray]], rows: int) -> list[np.ndarray]:
     """Each row's arity, and the slots' roles and entities, from columns of (role, row, entity)."""
     counts = [np.bincount(row, minlength=rows) for _, row, _ in columns]
     arity = reduce(np.add, counts)

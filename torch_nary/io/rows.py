@@ -35,6 +35,15 @@ def encode(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     return np.array(merged, np.int64)[raw.indices.to_numpy()], np.array(list(codes), object)
 
 
+def number(code: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Ids from 0 for the codes in use, and the label of each id."""
+    if 16 * len(code) < len(labels):  # Then a pass over the labels costs more than a sort.
+        codes, ids = np.unique(code, return_inverse=True)
+        return ids, tuple(labels[codes])
+    used = np.bincount(code, minlength=len(labels)) > 0
+    return (used.cumsum() - 1)[code], tuple(labels[used])
+
+
 class Grid(NamedTuple):
     """Every row and cell of a source, untouched. A row has at least one cell."""
 

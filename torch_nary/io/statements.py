@@ -4,8 +4,8 @@ import numpy as np
 
 from torch_nary.data import SHARED, KnowledgeBase, Role
 from torch_nary.data.triples import MAIN_ROLES, triple_roles
-from torch_nary.io.rows import Rows
-from torch_nary.io.untyped import number, untyped
+from torch_nary.io.rows import Rows, number
+from torch_nary.io.untyped import untyped
 
 
 def read_statements(rows: Rows) -> KnowledgeBase:

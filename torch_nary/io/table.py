@@ -1,16 +1,17 @@
 """A table's header and cells, whatever it was saved as."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
+from torch_nary.data.ragged import split_by
 from torch_nary.errors import InputError
 from torch_nary.io.header import find_header, repeats_of_header
 from torch_nary.io.options import Options
-from torch_nary.io.rows import EMPTY, Rows
+from torch_nary.io.rows import EMPTY, Rows, number
 from torch_nary.io.sheet import Sheet
 from torch_nary.io.text import Origin
 
@@ -112,24 +113,24 @@ class Table:
         columns = [self.columns[j] for j in chosen]
         return replace(self, columns=columns, code=self.code[:, chosen], place=self.place[chosen])
 
-    def by_relation(self, column: str | None) -> list[Self]:
-        """A table for each value of ``column``, if there is such a column."""
+    def relations(self, column: str | None) -> tuple[np.ndarray, Sequence[str]]:
+        """Each row's index among the relations' names, which ``column`` has if it exists."""
         if column is None or column not in self.columns:
-            return [self]
-        code, rest = self.code[:, self.columns.index(column)], self.with_columns(column.__ne__)
-        if (nameless := (code == EMPTY) & rest.code.any(1)).any():
+            return np.zeros(len(self.code), np.int64), [self.relation]
+        code = self.code[:, self.columns.index(column)]
+        if (nameless := (code == EMPTY) & self.code.any(1)).any():
             problem = f"the relation's cell, under {column!r}, is empty"
             raise self.origin.error(int(self.line[nameless.argmax()]), problem)
-        order = code.argsort(kind="stable")
-        groups = np.split(order, np.flatnonzero(np.diff(code[order])) + 1)
+        return number(code, self.labels)
+
+    def by_relation(self, column: str | None) -> list[Self]:
+        """A table for each of the :meth:`relations`, without their column."""
+        (index, names), rest = self.relations(column), self.with_columns(lambda c: c != column)
+        order = index.argsort(kind="stable")
         return [
             replace(
-                rest,
-                relation=self.labels[code[rows[0]]],
-                code=rest.code[rows],
-                line=self.line[rows],
-                row=self.row[rows],
+                rest, relation=names[i], code=rest.code[at], line=self.line[at], row=self.row[at]
             )
-            for rows in groups
-            if code[rows[0]] != EMPTY
+            for i, at in split_by(index[order], order)
+            if names[i]
         ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import chain, count
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from torch_nary.data.limits import MAX_ARITY
 from torch_nary.data.ragged import pointers
 from torch_nary.data.schema import Schema
 from torch_nary.errors import InputError, unknown
-from torch_nary.io.cells import by_row, lookalikes, read_column, with_bins, without_missing
+from torch_nary.io.cells import Column, by_row, lookalikes, read_column, with_bins, without_missing
 from torch_nary.io.options import Options
 from torch_nary.io.table import Table
 from torch_nary.io.types import assign_types
@@ -32,7 +33,7 @@ def read_tables(tables: Sequence[Table], options: Options) -> KnowledgeBase:
         if (cells := np.count_nonzero(table.code, axis=1)).max() > MAX_ARITY:
             problem = f"this row has {cells.max():,} cells, and the limit is {MAX_ARITY}"
             raise table.origin.error(int(table.line[cells.argmax()]), problem)
-        chosen += table.by_relation(schema.relation_column)
+        chosen.append(table)
     if not any(table.code.any() for table in chosen):
         raise InputError("A table needs at least two columns and a row, and too few are chosen.")
     kb = _as_facts(chosen, with_bins(schema, options.bins, chosen), options.types)
@@ -60,46 +61,69 @@ def _schema(tables: Sequence[Table], options: Options) -> Schema:
 
 
 def _as_facts(tables: Sequence[Table], schema: Schema, types: Mapping[str, str]) -> KnowledgeBase:
-    cells = [[read_column(table, name, schema) for name in table.columns] for table in tables]
-    values: dict[str, set[str]] = {}
-    notes: list[str] = []
-    for column in (column for columns in cells for column in columns):
-        values.setdefault(column.name, set()).update(column.labels)
-        notes += column.notes
-    notes += [f"Skipped the empty column {name!r}." for name, held in values.items() if not held]
-    notes += [note for name, held in values.items() if (note := lookalikes(name, [*held]))]
-    apart = {name: name for name in schema.bins if name in values}  # Bins overlap by chance.
-    type_of, joined = assign_types(values, {**apart, **types})
-
-    kinds: dict[str, int] = {}
+    cells = [
+        [read_column(t, name, schema) for name in t.columns if name != schema.relation_column]
+        for t in tables
+    ]
+    type_of, notes, joined = _types(list(chain(*cells)), schema, types)
+    cells = [[column for column in columns if column.labels] for columns in cells]
+    entities = _entity_ids(list(chain(*cells)), type_of)
+    kinds = {kind: i for i, kind in enumerate(entities)}
     relations: dict[str, int] = {}
     roles: dict[Role, int] = {}
-    entities: dict[tuple[int, str], int] = {}
-    parts, blank = [], 0
+    parts = []
     for table, columns in zip(tables, cells, strict=True):
+        index, names = table.relations(schema.relation_column)
+        relation, role = np.zeros(len(names), int), np.zeros((len(names), len(columns)), int)
+        for j, column in enumerate(columns):
+            role[index[column.row], j] = 1
+        for i, j in np.argwhere(role).tolist():
+            relation[i] = owner = relations.setdefault(names[i], len(relations))
+            name = columns[j].name
+            role[i, j] = roles.setdefault(Role(name, owner, kinds[type_of[name]]), len(roles))
         slots = []
-        for name, row, value, labels, _ in (column for column in columns if column.labels):
-            relation = relations.setdefault(table.relation, len(relations))
-            kind = kinds.setdefault(type_of[name], len(kinds))
-            role = roles.setdefault(Role(name, relation, kind), len(roles))
-            ids = [entities.setdefault((kind, label), len(entities)) for label in labels]
-            slots.append((role, row, np.array(ids)[value]))
-        blank += len(table.code)
+        for j, (name, row, value, labels, _) in enumerate(columns):
+            ids = np.fromiter(map(entities[type_of[name]].get, labels), np.int64)
+            slots.append((role[index[row], j], row, ids[value]))
         if slots:
-            arity, slot_role, entity = by_row(slots, len(table.code))
-            arity = arity[arity > 0]
-            parts.append((np.full(len(arity), relation), arity, slot_role, entity))
+            arity, *filled = by_row(slots, len(index))
+            parts.append((relation[index[arity > 0]], arity[arity > 0], *filled))
     if not parts:
         raise InputError("The chosen columns hold no values.")
 
-    entity_types, names = zip(*entities, strict=True)
+    labels = tuple(chain(*entities.values()))
+    label_types = tuple(chain(*([kinds[kind]] * len(own) for kind, own in entities.items())))
     words = Vocabulary(
-        "table", tuple(relations), tuple(roles), tuple(kinds), names, entity_types, schema
+        "table", tuple(relations), tuple(roles), tuple(kinds), labels, label_types, schema
     )
     fact_relation, arity, slot_role, entity = map(np.concatenate, zip(*parts, strict=True))
-    if blank := blank - len(arity):
+    if blank := sum(len(table.code) for table in tables) - len(arity):
         notes.append(f"Rows with nothing in the chosen columns: {blank:,}.")
     if alone := np.count_nonzero(arity == 1):
         notes.append(f"Rows with a single cell, each read as a fact of one slot: {alone:,}.")
     said = (*dict.fromkeys(notes), *joined)
     return KnowledgeBase(words, fact_relation, pointers(arity), slot_role, entity, said)
+
+
+def _types(
+    columns: Sequence[Column], schema: Schema, given: Mapping[str, str]
+) -> tuple[dict[str, str], list[str], list[str]]:
+    """Each column name's type, notes on the columns, and notes on those that share a type."""
+    values: dict[str, set[str]] = {}
+    for column in columns:
+        values.setdefault(column.name, set()).update(column.labels)
+    notes = [note for column in columns for note in column.notes]
+    notes += [f"Skipped the empty column {name!r}." for name, held in values.items() if not held]
+    notes += [note for name, held in values.items() if (note := lookalikes(name, [*held]))]
+    apart = {name: name for name in schema.bins if name in values}  # Bins overlap by chance.
+    type_of, joined = assign_types(values, {**apart, **given})
+    return type_of, notes, joined
+
+
+def _entity_ids(columns: Sequence[Column], type_of: Mapping[str, str]) -> dict[str, dict[str, int]]:
+    """The id of each type's labels."""
+    labels: dict[str, dict[str, None]] = {}
+    for column in columns:
+        labels.setdefault(type_of[column.name], {}).update(dict.fromkeys(column.labels))
+    ids = count()
+    return {kind: dict(zip(own, ids, strict=False)) for kind, own in labels.items()}

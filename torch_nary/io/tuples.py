@@ -3,8 +3,8 @@
 import numpy as np
 
 from torch_nary.data import KnowledgeBase, Role
-from torch_nary.io.rows import Rows
-from torch_nary.io.untyped import number, untyped
+from torch_nary.io.rows import Rows, number
+from torch_nary.io.untyped import untyped
 
 
 def read_tuples(rows: Rows) -> KnowledgeBase:

@@ -29,7 +29,7 @@ def assign_types(
     for a, b in combinations(text, 2):
         keep, drop = sorted((type_of[a], type_of[b]), key=lambda kind: (kind not in fixed, kind))
         smaller = min(len(values[a]), len(values[b]))
-        if drop not in fixed and 2 * len(values[a] & values[b]) > smaller:
+        if drop != keep and drop not in fixed and 2 * len(values[a] & values[b]) > smaller:
             type_of = {column: keep if kind == drop else kind for column, kind in type_of.items()}
 
     members: dict[str, list[str]] = {}

@@ -4,13 +4,7 @@ import numpy as np
 
 from torch_nary.data import KnowledgeBase, Role, Vocabulary
 from torch_nary.data.ragged import pointers
-from torch_nary.io.rows import Rows
-
-
-def number(code: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:
-    """Ids from 0 for the codes in use, and the label of each id."""
-    used = np.bincount(code, minlength=len(labels)) > 0
-    return (used.cumsum() - 1)[code], tuple(labels[used])
+from torch_nary.io.rows import Rows, number
 
 
 def untyped(

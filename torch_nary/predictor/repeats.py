@@ -8,6 +8,7 @@ the table's own filled cells, by role, and apart for facts that another of its r
 import numpy as np
 
 from torch_nary.data import KnowledgeBase, KnownAnswers
+from torch_nary.data.ragged import count_in
 
 _SAMPLE = 20_000  # Filled cells that the chances are measured on.
 _PRIOR = (0.9, 0.5)  # For facts that no row states, and that one does. Each is worth one cell.
@@ -40,6 +41,4 @@ class Repeats:
     def _answers(self, kb: KnowledgeBase, slots: np.ndarray) -> tuple[np.ndarray, ...]:
         """The known answers, and how many rows state the fact that each would make."""
         query, entity = self._known.all(kb, slots)
-        key = kb.keys_with(slots[query], entity)
-        stated = np.searchsorted(self._keys, key, "right") - np.searchsorted(self._keys, key)
-        return query, entity, stated
+        return query, entity, count_in(self._keys, kb.keys_with(slots[query], entity))
