@@ -1,4 +1,4 @@
-"""The wall time to each peer's own best valid MRR on CoDEx-M, at one width and on one thread.
+"""The wall time to each peer's own best valid MRR on CoDEx-M, at one width.
 
     python benchmarks/race.py [--keep runs/race]
 
@@ -8,24 +8,26 @@
 import argparse
 import itertools
 import json
-import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
-from harness import header, isolated, row
+from harness import header, isolated, row, timed
 from peers.learners import DIM, LEARNERS
 
 import torch_nary as tn
+from torch_nary import nn
 from torch_nary.data import KnownAnswers
 from torch_nary.evaluate import Scorer, rank_slots
 
-SECONDS, PATIENCE = 240, 6  # A peer stops then, or after this many validations without a gain.
+SECONDS, PATIENCE = 120, 6  # A peer stops then, or after this many validations without a gain.
 CLOSE = 0.002  # A peer's clock stops as soon as it is this close to its best.
-EPOCHS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48)
+EPOCHS = (2, 3, 4, 6, 8, 11, 15, 20, 30)
+QUICK = {"optimizer": "row-adam", "open_slots": "uniform", "batch_size": 1024, "progress": False}
 
 
-class Borrowed(tn.nn.BinaryHead):
+class Borrowed(nn.BinaryHead):
     """A peer's formula, so that one evaluator ranks for all."""
 
     def __init__(self, link):
@@ -35,7 +37,6 @@ class Borrowed(tn.nn.BinaryHead):
 
 def course():
     """The training triples, and the filtered MRR of a head and its entities on valid."""
-    torch.set_num_threads(1)
     torch.manual_seed(0)
     train, valid, _ = tn.datasets.load("codex-m")
     known, sample = KnownAnswers(train, valid), valid.select(slice(None, None, 4))
@@ -56,24 +57,35 @@ def peer_curve(peer, name, seconds=SECONDS, **options):
     batches = (batch for epoch in epochs for batch in epoch.split(learner.batch_size, 1))
     curve, spent = [], 0.0
     while spent < seconds and (not curve or np.argmax([m for _, m in curve][::-1]) < PATIENCE):
-        # On one thread, this is the wall time without what other programs took.
-        start, interval = time.process_time(), min(max(2, spent / 6), seconds - spent)
-        while time.process_time() - start < interval:
-            learner.step(*next(batches).contiguous())
-        spent += time.process_time() - start
+        until = min(spent + max(1, spent / 6), seconds)
+        while spent < until:
+            spent += timed(lambda: learner.step(*next(batches).contiguous()))[0]
         curve.append((spent, mrr(Borrowed(learner.link), learner.entities())))
     return curve
 
 
+def quick_fit(name, kb, **length):
+    """Our side's settings for short runs. Like the peers', they were chosen on valid."""
+    torch.manual_seed(0)
+    if name == "distmult":
+        head, loss, lr, negatives = nn.DistMult(kb.num_relations, DIM), nn.SoftmaxLoss(), 0.03, 128
+        torch.nn.init.normal_(head.relation.weight, std=0.3)
+    elif name == "transe":
+        head = nn.TransE(kb.num_relations, DIM, gamma=4.5, unit=False)
+        loss, lr, negatives = nn.SelfAdversarialLoss(), 0.003, 64
+    else:
+        head = nn.TripleRE(kb.num_relations, kb.num_roles, DIM, gamma=3.0)
+        loss, lr, negatives = nn.SelfAdversarialLoss(0.7), 0.008, 64
+    model = tn.Model(nn.LookupEncoder(kb.num_entities, DIM, std=0.03), head, loss)
+    return tn.fit(kb, model=model, lr=lr, negatives=negatives, **QUICK, **length)
+
+
 def own_curve(name, goal):
     """The same for whole fits with more and more epochs, until one reaches ``goal``."""
-    train, mrr = course()
-    options, curve = {"model": name, "dim": DIM, "progress": False}, []
-    tn.fit(train, steps=1, **options)  # Loads the compiled kernels.
+    (train, mrr), curve = course(), []
+    quick_fit(name, train, steps=1)  # Loads the compiled kernels.
     for epochs in EPOCHS:
-        start = time.perf_counter()
-        predictor = tn.fit(train, epochs=epochs, **options)
-        seconds = time.perf_counter() - start
+        seconds, predictor = timed(partial(quick_fit, name, train, epochs=epochs))
         curve.append((seconds, mrr(predictor.model.head, predictor.entity_vectors)))
         if curve[-1][1] >= goal:
             break

@@ -8,6 +8,8 @@ from torch_nary.data import KnowledgeBase, KnownAnswers
 from torch_nary.data.ragged import distinct, pointers
 from torch_nary.ops.sparse import columns_in_runs
 
+_SCANNED = 4  # The most answers of a query, per negative, that are gone through.
+
 
 class Sample(NamedTuple):
     """The negatives, ``[K]`` or ``[B, K]``, with ``skip`` and ``weight`` as in ``Rivals``."""
@@ -55,15 +57,23 @@ class SharedNegatives:
     def __call__(self, slots: np.ndarray, kind: int) -> Sample:
         """Negatives for open ``slots`` whose entities are all of the type ``kind``."""
         negatives, weight = self._draw(slots, self._kb.vocabulary.candidates[kind])
-        runs = (
-            self._known.runs(self._kb, slots)
-            if self._known
-            else (slots, slots + 1, self._kb.entity)
-        )
+        return Sample(negatives, self._true(slots, negatives), weight.astype(np.float32))
+
+    def _true(self, slots: np.ndarray, negatives: np.ndarray) -> np.ndarray:
+        """Goes through a query's answers or, if it has far more of those, its negatives."""
+        kb, known = self._kb, self._known
+        start, stop, answers = known.runs(kb, slots) if known else (slots, slots + 1, kb.entity)
+        hubs = np.flatnonzero(stop - start > _SCANNED * len(negatives))
+        stop[hubs] = start[hubs]
         self._column[negatives] = np.arange(len(negatives))
-        skip = columns_in_runs(*runs, self._column, np.full(len(slots), -1))
+        pairs = columns_in_runs(start, stop, answers, self._column, np.full(len(slots), -1))
         self._column[negatives] = -1
-        return Sample(negatives, skip, weight.astype(np.float32))
+        if not len(hubs):
+            return pairs
+        _, first, same = np.unique(start[hubs], return_index=True, return_inverse=True)
+        true = kb.has_keys(kb.keys_with(slots[hubs[first], None], negatives))
+        hub, column = np.divmod(np.flatnonzero(true[same]), len(negatives))
+        return np.hstack([pairs, [hubs[hub], column]])
 
     def _draw(self, slots: np.ndarray, population: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         count, rng = self._count, self._rng

@@ -28,6 +28,30 @@ def add_rows(table: Tensor, index: Tensor, values: Tensor) -> None:
         table.index_add_(0, index, values)
 
 
+def add_taken(out: Tensor, table: Tensor, index: Tensor) -> Tensor:
+    """``out.add_(table[index])`` for ids that are known to be rows, with no copy of those."""
+    if cpu.compiled_for(out) and out.is_contiguous() and not torch.compiler.is_compiling():
+        return _AddTaken.apply(out, table.to(out.dtype), index)
+    return out.add_(table.index_select(0, index))
+
+
+class _AddTaken(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, out: Tensor, table: Tensor, index: Tensor) -> Tensor:
+        ctx.mark_dirty(out)
+        ctx.index, ctx.shape = index, table.shape
+        _take(table, index, out, table.size(1))
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None]:
+        total = grad.new_zeros(ctx.shape)
+        if torch.is_grad_enabled():
+            return grad, total.index_add(0, ctx.index, grad), None
+        add_rows(total, ctx.index, grad)
+        return grad, total, None
+
+
 class _BagSum(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, table: Tensor, index: Tensor) -> Tensor:
@@ -41,6 +65,12 @@ class _BagSum(torch.autograd.Function):
         out = torch.zeros_like(table, memory_format=torch.contiguous_format)
         _spread(grad.to(out.dtype), index, out, *index.shape, table.size(1), cpu.threads())
         return out, None
+
+
+@cpu.kernel
+def _take(table: np.ndarray, index: np.ndarray, out: np.ndarray, dim: int) -> None:
+    for i in numba.prange(len(index)):
+        add_row(out, np.int64(i) * dim, table, index[i] * dim, dim, fill(out, 1))
 
 
 @cpu.kernel

@@ -15,7 +15,7 @@ from torch import Tensor
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-_DTYPES = {torch.float32: np.float32, torch.float64: np.float64}
+_STORED = {torch.float32: np.float32, torch.float64: np.float64, torch.bfloat16: np.int16}
 _LARGE = 1 << 16
 _latest = threading.local()  # Numba counts threads for each calling thread.
 
@@ -27,20 +27,22 @@ def supports(feature: str) -> bool:
 
 def compiled_for(tensor: Tensor) -> bool:
     """Whether the kernels take this tensor. Others go through plain PyTorch."""
-    return tensor.is_cpu and tensor.dtype in _DTYPES
+    return tensor.is_cpu and tensor.dtype in (torch.float32, torch.float64)
 
 
 def empty(like: Tensor, *shape: int) -> Tensor:
     """An uninitialised output for a kernel.
 
-    NumPy asks Linux for huge pages and PyTorch does not. Faulting in a large result in small
-    pages takes several times longer than computing it.
+    Faulting in a large result in small pages takes several times longer than computing it. NumPy
+    asks Linux for huge pages and PyTorch does not, and glibc recycles PyTorch's aligned blocks
+    only for smaller ones.
     """
-    if (size := math.prod(shape)) < _LARGE or not compiled_for(like):
+    if (size := math.prod(shape)) < _LARGE or not like.is_cpu or like.dtype not in _STORED:
         return like.new_empty(shape)
-    space = np.empty(size + 16, _DTYPES[like.dtype])
+    space = np.empty(size + 32, _STORED[like.dtype])
     start = -space.ctypes.data % 64 // space.itemsize  # On a cache line, as PyTorch's are.
-    return torch.from_numpy(space[start : start + size].reshape(shape))
+    out = torch.from_numpy(space[start : start + size].reshape(shape))
+    return out if out.dtype == like.dtype else out.view(like.dtype)
 
 
 def threads() -> int:

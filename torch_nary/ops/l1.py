@@ -121,16 +121,23 @@ def _backward(
             for c in range(count):
                 store(panel, c * LANES, LANES, load(x, (first + c) * dim + k, width))
                 store(grad_panel, c * LANES, LANES, zero(x))
-            for b in range(queries):
-                at = b * dim + k
-                w, s = load(scale, at, width), load(shift, at, width)
-                grad_w, grad_s = load(grad_scale, at, width), load(grad_shift, at, width)
+            for a in range(0, queries, 2):  # Two at a time, or the sums would wait for themselves.
+                b = min(a + 1, queries - 1)
+                at, bt, b_width = a * dim + k, b * dim + k, width * (b - a)
+                aw, as_ = load(scale, at, width), load(shift, at, width)
+                bw, bs = load(scale, bt, b_width), load(shift, bt, b_width)
+                grad_aw, grad_as = load(grad_scale, at, width), load(grad_shift, at, width)
+                grad_bw, grad_bs = load(grad_scale, bt, b_width), load(grad_shift, bt, b_width)
                 for c in range(count):
-                    e = load(panel, c * LANES, LANES)
-                    g = times_sign(splat(grad, b * candidates + first + c), w * e + s)
-                    grad_w, grad_s = grad_w + g * e, grad_s + g
-                    store(grad_panel, c * LANES, LANES, load(grad_panel, c * LANES, LANES) + g * w)
-                store(grad_scale, at, width, grad_w)
-                store(grad_shift, at, width, grad_s)
+                    e, grad_e = load(panel, c * LANES, LANES), load(grad_panel, c * LANES, LANES)
+                    f = times_sign(splat(grad, a * candidates + first + c), aw * e + as_)
+                    g = times_sign(splat(grad, b * candidates + first + c), bw * e + bs)
+                    grad_aw, grad_as = grad_aw + f * e, grad_as + f
+                    grad_bw, grad_bs = grad_bw + g * e, grad_bs + g
+                    store(grad_panel, c * LANES, LANES, grad_e + f * aw + g * bw)
+                store(grad_scale, at, width, grad_aw)
+                store(grad_shift, at, width, grad_as)
+                store(grad_scale, bt, b_width, grad_bw)
+                store(grad_shift, bt, b_width, grad_bs)
             for c in range(count):
                 store(grad_x, (first + c) * dim + k, width, load(grad_panel, c * LANES, LANES))

@@ -33,12 +33,15 @@ class Pool:
     def __len__(self) -> int:
         return len(self.x)
 
-    @cached_property
-    def square(self) -> Tensor:
-        return self.x.square()
-
     def dot(self, vector: Tensor) -> Tensor:
         return product(vector, self.x)
+
+    def squares(self, weight: Tensor) -> Tensor:
+        return product(weight, self._square)
+
+    @cached_property
+    def _square(self) -> Tensor:
+        return self.x.square()
 
     def l1(self, scale: Tensor, shift: Tensor) -> Tensor:
         return l1_distance(scale, shift, self.x)

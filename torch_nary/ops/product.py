@@ -12,21 +12,19 @@ from torch_nary.ops.simd import LANES, aligned, load, load_four, prefetch, splat
 
 # Only AMD's processors with AVX-512 have both. On them PyTorch's BLAS can be far from their peak.
 _OWN = cpu.supports("avx512f") and cpu.supports("sse4a")
+_SMALL = 1 << 22  # Multiplications that take less time than a Python function around them.
 _ROWS, _PANEL = 6, 4 * LANES  # The tile of results that stays in registers.
 _DEPTH, _WIDTH, _SLAB = 256, 4 * _PANEL, 8 * _ROWS  # The blocks of operands that stay in cache.
 
 
 def product(a: Tensor, b: Tensor) -> Tensor:
     """``a @ b.T``."""
-    if _is_worth(a, b.T) and not torch.is_autocast_enabled("cpu"):
-        return _Product.apply(a, b)
-    return a @ b.T
-
-
-def _is_worth(a: Tensor, b: Tensor) -> bool:
-    large = len(a) >= 96 and b.size(1) >= 48 and len(a) * b.numel() >= 1 << 22
-    plain = not torch.compiler.is_compiling() and a.dtype == b.dtype == torch.float32
-    return _OWN and a.is_cpu and plain and large
+    if not a.is_cpu or torch.compiler.is_compiling() or len(a) * b.numel() < _SMALL:
+        return a @ b.T
+    if torch.is_autocast_enabled("cpu"):
+        dtype = torch.get_autocast_dtype("cpu")
+        a, b = (t if t.dtype == torch.float64 else t.to(dtype) for t in (a, b))
+    return _Product.apply(a, b)
 
 
 class _Product(torch.autograd.Function):
@@ -44,7 +42,9 @@ class _Product(torch.autograd.Function):
 def _multiplied(a: Tensor, b: Tensor) -> Tensor:
     if a.size(1) != len(b):
         raise ValueError(f"Cannot multiply {tuple(a.shape)} by {tuple(b.shape)}.")
-    out = a.new_empty(len(a), b.size(1))
+    out = cpu.empty(a, len(a), b.size(1))
+    if not (_OWN and len(a) >= 96 and b.size(1) >= 48 and a.dtype == b.dtype == torch.float32):
+        return torch.mm(a, b, out=out)
     turned = [not t.is_contiguous() and t.T.is_contiguous() for t in (a, b)]
     flat = (t.T if is_turned else t for t, is_turned in zip((a, b), turned, strict=True))
     _multiply(*flat, out, *turned, len(a), *b.shape, cpu.threads())

@@ -9,6 +9,8 @@ import torch
 from torch import Tensor
 from torch.linalg import vecdot
 
+from torch_nary.ops import cpu
+from torch_nary.ops.bags import add_taken
 from torch_nary.ops.picked import SQUARED
 from torch_nary.ops.pools import Picks, Pool
 from torch_nary.ops.rows import Rows
@@ -28,6 +30,10 @@ class Term:
     def all(self, pool: Pool | Picks) -> Tensor:
         """The scores ``[B, C]`` of ``C`` candidates per query."""
         raise NotImplementedError
+
+    def added_to(self, scores: Tensor, pool: Pool | Picks) -> Tensor:
+        """``scores``, with :meth:`all` added in place."""
+        return scores.add_(self.all(pool))
 
     def expanded(self) -> Sequence["Term"]:
         """Terms that add up to this one, in the form that is best for many candidates."""
@@ -84,21 +90,23 @@ class Constant(Term):
 
 @dataclass(frozen=True)
 class Square(Term):
-    """``−‖scale ∘ P(e)‖²``, where queries of one ``group`` share ``scale`` and ``normal``."""
+    """``−‖scale ∘ P(e)‖²``, where queries of one ``group`` share ``scale`` and ``normal``.
+
+    It only ever follows a :class:`Dot`.
+    """
 
     scale: Tensor
     normal: Tensor | None
     group: Tensor
 
-    def all(self, pool: Pool | Picks) -> Tensor:
+    def added_to(self, scores: Tensor, pool: Pool | Picks) -> Tensor:
         if isinstance(pool, Picks):
             squares = pool.sum(SQUARED, self.scale, torch.zeros_like(self.scale))
-            return self._projected(pool, squares, self.scale, self.normal)
+            return scores.add_(self._projected(pool, squares, self.scale, self.normal))
         run, first = runs(self.group)
         scale, normal = self.scale[first], None if self.normal is None else self.normal[first]
-        squares = scale.square() @ pool.square.T
-        rows = self._projected(pool, squares, scale, normal)
-        return rows.expand(len(run), -1) if len(rows) == 1 else rows.index_select(0, run)
+        rows = self._projected(pool, pool.squares(scale.square()), scale, normal)
+        return add_taken(scores, rows, run)
 
     @staticmethod
     def _projected(
@@ -186,7 +194,10 @@ class _NegatedRoot(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, x: Tensor) -> Tensor:
-        ctx.save_for_backward(root := x.neg().clamp_(min=_FLOOR**2).sqrt_())
+        root = torch.neg(x, out=cpu.empty(x, *x.shape)).clamp_(min=_FLOOR**2).sqrt_()
+        if not ctx.needs_input_grad[0]:
+            return root.neg_()
+        ctx.save_for_backward(root)
         return root.neg()
 
     @staticmethod
@@ -217,8 +228,8 @@ class Query:
         # Like terms add up, so that a sum costs a single matrix product.
         vectors = [term.vector for term in terms if isinstance(term, Dot)]
         values = [term.value for term in terms if isinstance(term, Constant)]
-        self.terms = [term for term in terms if not isinstance(term, Dot | Constant)]
-        self.terms += [Dot(reduce(torch.add, vectors))] if vectors else []
+        self.terms: list[Term] = [Dot(reduce(torch.add, vectors))] if vectors else []
+        self.terms += [term for term in terms if not isinstance(term, Dot | Constant)]
         self.terms += [Constant(reduce(torch.add, values))] if values else []
 
     @classmethod
@@ -298,4 +309,7 @@ class Query:
         if isinstance(pool, Picks) and len(pool) <= _FEW:
             return pool.map(self.score_each, len(pool.index)).contiguous()
         first, *rest = self._expanded
-        return reduce(Tensor.add_, (term.all(pool) for term in rest), first.all(pool).contiguous())
+        scores = first.all(pool).contiguous()
+        for term in rest:
+            scores = term.added_to(scores, pool)
+        return scores

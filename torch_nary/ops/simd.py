@@ -207,9 +207,11 @@ def times_sign(_: Any, x: Any, sign: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         value, by = args
+        bits = ir.VectorType(ir.IntType(x.dtype.bitwidth), LANES)
+        top = builder.and_(builder.bitcast(by, bits), bits(1 << x.dtype.bitwidth - 1))
+        signed = builder.bitcast(builder.xor(builder.bitcast(value, bits), top), value.type)
         zeros = value.type(None)
-        negated = builder.select(builder.fcmp_ordered("<", by, zeros), builder.fneg(value), zeros)
-        return builder.select(builder.fcmp_ordered(">", by, zeros), value, negated)
+        return builder.select(builder.fcmp_ordered("!=", by, zeros), signed, zeros)
 
     return x(x, sign), emit
 

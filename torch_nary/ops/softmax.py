@@ -65,7 +65,8 @@ class _LogSumExpAndMean(torch.autograd.Function):
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, grad_log: Tensor, grad_mean: Tensor) -> tuple[Tensor, None, None]:
         scores, log = ctx.saved_tensors
-        _rows(scores, *ctx.inputs, log, grad_mean, grad_log, grad := scores.new_empty(scores.shape))
+        grad = cpu.empty(scores, *scores.shape)
+        _rows(scores, *ctx.inputs, log, grad_mean, grad_log, grad)
         return grad, None, None
 
 

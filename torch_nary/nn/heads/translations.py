@@ -12,6 +12,7 @@ from torch.nn import Embedding
 from torch_nary.errors import InputError
 from torch_nary.nn.heads.binary import BinaryHead
 from torch_nary.ops import Picks, Pool, normalize, product
+from torch_nary.ops.bags import add_taken
 from torch_nary.ops.by_role import by_role
 from torch_nary.ops.query import Query, Term, project, runs
 
@@ -109,7 +110,7 @@ class _Mapped(Term):
         )
         squares = torch.cat([vecdot(x, x).T for x in mapped])
         across = pool.dot(2 * self.head.mapped(self.target, self.relation, transposed=True))
-        return across - squares.index_select(0, run) - self.target.square().sum(1, keepdim=True)
+        return add_taken(across, -squares, run).sub_(self.target.square().sum(1, keepdim=True))
 
 
 class RotatE(BinaryHead):
