@@ -35,6 +35,13 @@ setup(
     extras_require={
         "ogb": ["ogb>=1.3.6"],
         "scatter": ["torch-scatter"],
-        "benchmarks": ["matplotlib", "ogb>=1.3.6", "pykeen>=1.11"],
+        "benchmarks": [
+            "matplotlib",
+            "ogb>=1.3.6",
+            "pykeen>=1.11",
+            "torchkge",
+            "h5py",
+            "setuptools<81",
+        ],
     },
 )

@@ -26,7 +26,7 @@ from race import races
 from speed_table import Figures
 
 GROUPS = (starting, reading, preparing, conv, step, models, predicting)
-PEER_SECONDS, OWN_SECONDS = 25, 600
+PEER_SECONDS, OWN_SECONDS = 20, 600
 
 
 def time_job(contender, data, warm_up, equal):

@@ -16,9 +16,9 @@ from torch_nary import models
 from torch_nary.ops import Shard, product
 from torch_nary.train.run import Run
 
-# The others share all of their code with one of these.
-_ON_SHAPES = ("default", "correlate", "distmult", "m-transh", "gm-transh-zero", "triplere-v2")
-_ON_SHAPES += ("triplere-nodepiece", "transh", "transr", "rotate", "ntn", "complex-rp")
+# The others share their kernels with one of these.
+_ON_SHAPES = ("default", "correlate", "distmult", "m-transh", "triplere-v2", "transr")
+_ON_SHAPES += ("triplere-nodepiece",)
 _NAMED = (
     Input("FB15k-237", dim=200, benchmark="fb15k-237"),
     Input("JF17K", dim=200, benchmark="jf17k"),
@@ -28,10 +28,8 @@ _NAMED = (
 def built(name, data):
     """The splits, the model, its settings and its width. A model that has peers gets triples."""
     triples = name in libraries.PYKEEN and data.arity < 60
-    splits, dim = (data.triples() if triples else data).splits(), data.dim
-    if dim and name in ("rotate", "complex-rp"):
-        dim += dim % 2
-    model, settings = models.build(name, splits[0], dim)
+    splits = (data.triples() if triples else data).splits()
+    model, settings = models.build(name, splits[0], data.dim)
     graph = splits[0].select(slice(0)).to_hetero_data
     return splits, model.to(data.device), settings, model.vectors(graph).size(1)
 
@@ -96,7 +94,7 @@ def on_triples(job, name):
 
 def features(name):
     inputs = [*SIZES, *((*SHAPES, *WIDTHS) if name in _ON_SHAPES else ())]
-    if name in ("transh", "transr", "rotate", "ntn", "complex-rp"):
+    if name == "transr":
         inputs = [data for data in inputs if data.arity < 60]
     trainers, rankers = {}, {}
     if name in plain.SCORES:

@@ -74,11 +74,11 @@ def copy_bytes(data):
     return Job(partial(write_atomically, data.path("bytes"), content))
 
 
-def line(name, arguments=lambda data: ()):
+def line(name, arguments=lambda data: (), inputs=SIZES):
     def ours(data):
         return command(name, saved(data), *arguments(data))
 
-    return Feature(f"command `{name}`", SIZES, ours, limits=TORCH)
+    return Feature(f"command `{name}`", inputs, ours, limits=TORCH)
 
 
 def fit_command(data):
@@ -106,7 +106,7 @@ FEATURES = [
     method("evaluate", slots("test")),
     method("predict", lambda _: 1, lambda data, _: question(data)),
     method("complete", lambda p: len(p.train) // 20 + 1, lambda data, _: [blanks(data)]),
-    method("audit", slots("train")),
+    method("audit", slots("test"), lambda _, predictor: [20, predictor.test]),
     method("classify", slots("test"), lambda _, predictor: [predictor.test]),
     method("similar", lambda _: 1, lambda data, _: [question(data)[2]["c0"]], SIZES),
     Feature("`add_facts`", _ALL, add_facts, limits=scoring(lambda p: len(p.train) // 100 + 1)),
@@ -126,6 +126,6 @@ FEATURES = [
     line("evaluate"),
     line("predict", predict_options),
     line("complete", complete_options),
-    line("audit"),
+    line("audit", inputs=SIZES[:2]),  # It judges all facts.
     line("report", lambda data: ["--out", data.path("report.html")]),
 ]

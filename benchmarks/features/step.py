@@ -1,7 +1,6 @@
 """OGB's step of TripleRE-v2: 512 facts, 128 negatives for each, width 200.
 
-A step draws its negatives, scores, goes backward and updates the weights. The losses of ours and of
-plain PyTorch are checked equal in the tests.
+A step draws its negatives, scores, goes backward and updates the weights.
 """
 
 import itertools

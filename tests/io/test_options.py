@@ -99,3 +99,13 @@ def test_limits(row, problem):
     with pytest.raises(tn.InputError, match=problem) as error:
         tn.read(pd.DataFrame([row]))
     assert len(str(error.value)) < 500
+
+
+@given(st.lists(st.tuples(*[st.sampled_from(["a", "b", "c", ""])] * 3), min_size=1, max_size=30))
+def test_rows_of_many_relations_keep_their_order_and_their_cells(rows):
+    rows = [(f"r{kind}", x, y or "z") for kind, x, y in rows]
+    frame = pd.DataFrame(rows, columns=["kind", "x", "y"])
+    kb = tn.read(frame, relation_column="kind", deduplicate=False)
+    facts = [(kind, [("x", x)] * bool(x) + [("y", y)]) for kind, x, y in rows]
+    assert [kb.labels(i) for i in range(len(kb))] == facts
+    assert kb.num_roles == len({(kind, role) for kind, slots in facts for role, _ in slots})

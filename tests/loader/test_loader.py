@@ -103,3 +103,17 @@ def test_fact_weights_are_ogbs():
     heads, tails = Counter(t[:2] for t in triples), Counter(t[1:] for t in triples)
     expected = [(8 + heads[h, r] + tails[r, t]) ** -0.5 for h, r, t in triples]
     assert fact_weights(random_triples()) == pytest.approx(expected)
+
+
+def test_a_query_with_far_more_answers_than_negatives_skips_the_same_ones():
+    kb = random_triples(facts=900, entities=40, relations=1)
+    kb = replace(kb, entity=np.where(np.arange(1800) % 4 == 0, 0, kb.entity)).unique()
+    slots, facts = np.arange(len(kb.role)), set(map(tuple, kb.entity.reshape(-1, 2).tolist()))
+    negatives, skip, _ = SharedNegatives(kb, 5, True, np.random.default_rng(0))(slots, 0)
+    expected = [
+        (slot, k)
+        for slot in slots.tolist()
+        for k, e in enumerate(negatives.tolist())
+        if (e, kb.entity[slot ^ 1])[:: 1 - slot % 2 * 2] in facts
+    ]
+    assert sorted(zip(*skip.tolist(), strict=True)) == expected

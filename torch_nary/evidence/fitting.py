@@ -7,15 +7,14 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from torch_nary.data import KnowledgeBase, KnownAnswers
 from torch_nary.evaluate import Scorer, fit_scale
 from torch_nary.evidence.evidence import Evidence
 from torch_nary.evidence.index import FactIndex
 from torch_nary.evidence.patterns import Patterns, count_patterns, sample_slots
-from torch_nary.evidence.reranker import Reranker
-from torch_nary.evidence.shortlist import Shortlists, shortlist
+from torch_nary.evidence.reranker import Example, Reranker
+from torch_nary.evidence.shortlist import shortlist
 from torch_nary.nn import Model
 from torch_nary.ops import Shard
 from torch_nary.train import ProgressBar, Settings, train, train_members
@@ -27,8 +26,6 @@ _COUNTED = 200_000  # The most queries that patterns are counted on.
 _CALIBRATED = 6_000  # The most valid queries that the blend is fitted on.
 _PARTIAL = 0.15  # Partial queries per whole one, if the head takes them.
 _RERANKER = Settings(epochs=6, lr=0.01, weight_decay=0.3)
-
-Examples = list[tuple[Shortlists, Tensor]]
 
 
 def train_with_evidence(
@@ -58,7 +55,7 @@ def train_with_evidence(
         return settings.time_budget and settings.time_budget * share
 
     start, order = [deepcopy(m.state_dict()) for m in members], rng.permutation(len(kb))
-    examples: Examples = []
+    examples: list[Example] = []
     scale = None
     for trial in range(trials):
         out = np.isin(np.arange(len(kb)), order[trial * size : (trial + 1) * size])
@@ -82,14 +79,14 @@ def train_with_evidence(
     reranker = Reranker()
     seconds = stage("fitting the reranker", 0.06)
     if examples:
-        reranker.fit(*_joined(examples), replace(_RERANKER, time_budget=seconds))
+        reranker.fit(examples, replace(_RERANKER, time_budget=seconds))
     train_members(model, kb, valid, settings, seed, bar, training * len(members))
     index = FactIndex(kb, kb)
     patterns = _count(index, partial, rng, stage("counting patterns", counting))
     scale, seconds = scale or 1.0, stage("calibrating", 0.04)
     scorer = _scorer(model, kb)
     if examples := _examples(scorer, index, patterns, scale, valid, 0, _CALIBRATED, rng, seconds):
-        reranker.calibrate(*_joined(examples))
+        reranker.calibrate(examples)
     # Under torchrun, each process has fitted its own.
     for weight in reranker.state_dict().values():
         Shard.current().copy_first(weight)
@@ -128,8 +125,8 @@ def _examples(
     limit: int,
     rng: np.random.Generator,
     seconds: float | None,
-) -> Examples:
-    """Shortlists for the slots of facts that ``index`` lacks, and the place of each answer."""
+) -> list[Example]:
+    """Shortlists for the slots of facts that ``index`` lacks."""
     deadline = time.monotonic() + (seconds or math.inf)
     facts = facts.joined(facts.select(rng.random(len(facts)) < partial).thinned(rng))
     facts = facts.select(~facts.among(index.kb))
@@ -137,14 +134,7 @@ def _examples(
     for start in range(0, len(slots), 1024):
         for batch in scorer(facts, slots[start : start + 1024]):
             lists, _ = shortlist(index, patterns, facts, batch.slots, batch.scores, scale)
-            found, place = (lists.column == batch.answer.cpu()[:, None]).max(1)
-            lists = lists._replace(features=lists.features.half())
-            examples.append((lists, place.where(found, lists.column.size(1))))
+            examples.append(Example.of(lists, batch.answer.cpu()))
         if time.monotonic() > deadline:
             break
     return examples
-
-
-def _joined(examples: Examples) -> tuple[Shortlists, Tensor]:
-    lists, places = zip(*examples, strict=True)
-    return Shortlists(*map(torch.cat, zip(*lists, strict=True))), torch.cat(places)

@@ -14,8 +14,8 @@ from torch_nary.evidence.batches import batches_by_role
 from torch_nary.evidence.evidence import Evidence
 from torch_nary.evidence.index import FactIndex
 from torch_nary.evidence.patterns import Patterns, count_patterns, sample_slots
-from torch_nary.evidence.reranker import Reranker
-from torch_nary.evidence.shortlist import Shortlists, shortlist
+from torch_nary.evidence.reranker import Example, Reranker
+from torch_nary.evidence.shortlist import shortlist
 from torch_nary.train import Settings
 
 _COUNTED, _EXAMPLES = 100_000, 8_000  # Queries, for the patterns and for the reranker.
@@ -34,18 +34,15 @@ def fit_judge(index: FactIndex, patterns: Patterns | None) -> Evidence:
     """A reranker of counts, fitted on a sample of the indexed facts with each left out in turn."""
     kb, rng = index.kb, np.random.default_rng(0)
     patterns = patterns or count_patterns(index, [(kb, sample_slots(kb, _COUNTED, rng))])
-    examples, places = [], []
+    examples = []
     for _, batch, counts in _counts(index, rng.permutation(len(kb.role))[:_EXAMPLES]):
         lists, _ = shortlist(index, patterns, kb, batch, counts, 1.0, own=True)
         answer = torch.from_numpy(kb.vocabulary.column[kb.entity[batch]])
-        found, place = (lists.column == answer[:, None]).max(1)
-        examples.append(lists._replace(features=lists.features.half()))
-        places.append(place.where(found, lists.column.size(1)))
+        examples.append(Example.of(lists, answer))
     with torch.random.fork_rng([]), torch.enable_grad():
         torch.manual_seed(0)
         reranker = Reranker()
-        lists = Shortlists(*map(torch.cat, zip(*examples, strict=True)))
-        reranker.fit(lists, torch.cat(places), _FITTING)
+        reranker.fit(examples, _FITTING)
     return Evidence(patterns, reranker, 1.0)
 
 

@@ -1,5 +1,8 @@
 """The small network that weighs a model's opinion against the evidence."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -11,6 +14,20 @@ from torch_nary.train import Schedule, Settings
 _WIDTH = 48
 _BATCH = 128
 _AS_TRAINED = (1.0, 0.0, 0.0)
+
+
+class Example(NamedTuple):
+    """Lists, and the place of each one's ``answer``. That of an unlisted one is the last."""
+
+    lists: Shortlists
+    answer: Tensor
+
+    @classmethod
+    def of(cls, lists: Shortlists, column: Tensor) -> "Example":
+        """From the answers' columns. Many are kept, so their features take half the space."""
+        found, place = (lists.column == column[:, None]).max(1)
+        lists = lists._replace(features=lists.features.half())
+        return cls(lists, place.where(found, lists.column.size(1)))
 
 
 class Reranker(Module):
@@ -34,8 +51,9 @@ class Reranker(Module):
     def forward(self, lists: Shortlists) -> Tensor:
         return _normalized(self._opinions(lists) @ self.blend, lists)
 
-    def fit(self, lists: Shortlists, answer: Tensor, settings: Settings) -> None:
-        """Learns from lists, and the place of each one's answer."""
+    def fit(self, examples: Sequence[Example], settings: Settings) -> None:
+        """Learns all but the ``blend``."""
+        lists, answer = _joined(examples)
         sample = lists.features[:4096][lists.column[:4096] >= 0].float()
         if len(sample) > 1:
             self.mean[:], self.std[:] = sample.mean(0), sample.std(0).clamp(min=0.1)
@@ -51,8 +69,9 @@ class Reranker(Module):
                 optimizer.zero_grad()
                 schedule.advance()
 
-    def calibrate(self, lists: Shortlists, answer: Tensor) -> None:
+    def calibrate(self, examples: Sequence[Example]) -> None:
         """Sets the three numbers of ``blend`` to make these answers most likely."""
+        lists, answer = _joined(examples)
         with torch.no_grad():
             opinions = self._opinions(lists)
         blend = self.blend.clone().requires_grad_()
@@ -76,6 +95,11 @@ class Reranker(Module):
         listed = self.listed(self.second(h).add_(context).relu_())
         correction = torch.cat([listed, self.others(context.relu())], 1)[..., 0]
         return torch.stack([lists.prior + correction, lists.model, lists.linked], -1)
+
+
+def _joined(examples: Sequence[Example]) -> Example:
+    lists, places = zip(*examples, strict=True)
+    return Example(Shortlists(*map(torch.cat, zip(*lists, strict=True))), torch.cat(places))
 
 
 def _normalized(scores: Tensor, lists: Shortlists) -> Tensor:

@@ -91,8 +91,9 @@ def shortlist(
     if own:
         row, within = expand(kb.ptr[kb.fact[slots]], kb.arity[kb.fact[slots]])
         same = entity[row] == kb.entity[within, None]
-        np.subtract.at(degree, row, same)
-        np.subtract.at(count, row, same & (role[row] == kb.role[within, None]))
+        at, place = np.divmod(np.flatnonzero(same), LENGTH)
+        np.subtract.at(degree, (row[at], place), 1)
+        np.subtract.at(count, (row[at], place), role[row[at], 0] == kb.role[within[at]])
 
     def least(values: np.ndarray) -> np.ndarray:
         """The smallest value among each query's visible slots."""

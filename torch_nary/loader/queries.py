@@ -17,6 +17,7 @@ _QUERIES = 1024  # The most per batch, unless they have so few candidates that
 _FEW_SCORES = 1 << 14  # a batch would have fewer scores than this.
 _FEWEST = 256  # The fewest, so that reading the candidates costs less than scoring them, unless
 _MANY_SCORES = 1 << 26  # a batch would have more scores than this.
+_SLOTS = 1 << 14  # About the most slots of a batch's facts, whose vectors are all gathered.
 
 
 class Batch(NamedTuple):
@@ -74,6 +75,8 @@ class QueryLoader:
             width = min(len(kb.vocabulary.candidates[kind]), negatives or kb.num_entities)
             least = min(_FEWEST, _MANY_SCORES // width + 1)
             height = max(size * min(SCORES // width, _QUERIES), _FEW_SCORES // width, least)
+            if (arity := kb.arity[kb.fact[group]].mean()) > _SLOTS / _QUERIES:
+                height = min(height, int(size * _SLOTS / arity) + 1)
             for start in range(0, len(group), height):
                 yield group[start : start + height], kind
 

@@ -45,7 +45,8 @@ class LookupEncoder(Encoder):
 
     def __init__(self, num_entities: int, dim: int, std: float = 0.1) -> None:
         super().__init__()
-        self.weight = Parameter(torch.randn(num_entities, dim) * std)
+        self.weight = Parameter(torch.empty(num_entities, dim))
+        torch.nn.init.normal_(self.weight, std=std)
 
     def forward(self, data: "HeteroData | None" = None, hidden: Tensor | None = None) -> Tensor:
         return entity_rows(self.weight, data)

@@ -19,6 +19,10 @@ _STORED = {torch.float32: np.float32, torch.float64: np.float64, torch.bfloat16:
 _LARGE = 1 << 16
 _latest = threading.local()  # Numba counts threads for each calling thread.
 
+# glibc hands freed memory back to the system, to be faulted in again by the next batch, until it
+# has seen a block this large freed: see M_MMAP_THRESHOLD in mallopt(3). The block is never touched.
+np.empty(31 << 20, np.uint8)
+
 
 def supports(feature: str) -> bool:
     """Whether this processor has an instruction set, by LLVM's name for it."""

@@ -25,15 +25,15 @@ def gemm(
             i1, i2, i3 = min(i + 1, m - 1), min(i + 2, m - 1), min(i + 3, m - 1)
             l0 = l1 = l2 = l3 = r0 = r1 = r2 = r3 = zero(c_data)
             for p in range(k):
-                b_left = load(b_data, b_start + p * b_row + j, left)
-                b_right = load(b_data, b_start + p * b_row + j + LANES, right)
-                at = a_start + p * a_col
+                b_left, at = load(b_data, b_start + p * b_row + j, left), a_start + p * a_col
                 a0, a1 = splat(a_data, at + i * a_row), splat(a_data, at + i1 * a_row)
                 a2, a3 = splat(a_data, at + i2 * a_row), splat(a_data, at + i3 * a_row)
-                l0, r0 = l0 + a0 * b_left, r0 + a0 * b_right
-                l1, r1 = l1 + a1 * b_left, r1 + a1 * b_right
-                l2, r2 = l2 + a2 * b_left, r2 + a2 * b_right
-                l3, r3 = l3 + a3 * b_left, r3 + a3 * b_right
+                l0, l1 = l0 + a0 * b_left, l1 + a1 * b_left
+                l2, l3 = l2 + a2 * b_left, l3 + a3 * b_left
+                if right > 0:
+                    b_right = load(b_data, b_start + p * b_row + j + LANES, right)
+                    r0, r1 = r0 + a0 * b_right, r1 + a1 * b_right
+                    r2, r3 = r2 + a2 * b_right, r3 + a3 * b_right
             at = c_start + i * c_row + j
             _write(c_data, at, left, l0, r0, accumulate)
             if i + 1 < m:

@@ -92,7 +92,13 @@ def store(_: Any, array: Any, start: Any, count: Any, value: Any) -> Any:
         if array.dtype == _BFLOAT16:
             rounded = builder.add(builder.bitcast(lanes, _INTS), _INTS(1 << 15))
             lanes = builder.trunc(builder.lshr(rounded, _INTS(16)), window[0].type.pointee)
-        _call(builder, "llvm.masked.store.{}.p0", lanes.type, ir.VoidType(), lanes, *window)
+        # Without AVX-512, a masked store can cost as much as twenty plain ones.
+        whole = builder.icmp_signed(">=", args[2], args[2].type(LANES))
+        with builder.if_else(whole if LANES == 8 else whole.type(0)) as (plain, masked):
+            with plain:
+                builder.store(lanes, window[0], align=2)
+            with masked:
+                _call(builder, "llvm.masked.store.{}.p0", lanes.type, ir.VoidType(), lanes, *window)
         return context.get_dummy_value()
 
     return types.none(array, types.int64, types.int64, value), emit

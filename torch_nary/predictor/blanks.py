@@ -16,7 +16,7 @@ from torch_nary.io.table import Table
 
 
 class Blanks(NamedTuple):
-    """One relation's empty cells.
+    """A table's empty cells.
 
     Attributes:
         queries: A fact per cell, whose first slot is the open one.
@@ -33,7 +33,7 @@ class Blanks(NamedTuple):
 
 def find_blanks(
     table: Table, words: Vocabulary, needed: np.ndarray, beside: Collection[str]
-) -> tuple[list[Blanks], list[str]]:
+) -> tuple[Blanks, list[str]]:
     """The cells that a model can fill, and notes on what it cannot use.
 
     Args:
@@ -44,33 +44,37 @@ def find_blanks(
     """
     table, column = without_missing(table, words.schema), words.schema.relation_column
     names = {role.name for role in words.roles[: len(needed)]}
+    relations = {name: i for i, name in enumerate(words.relations)}
     notes, found = [], []
     if unused := [name for name in table.columns if name not in names and name != column]:
         notes.append(f"Copied, and not used: {', '.join(map(quoted, unused))}.")
     for part in table.by_relation(column):
         known = [name for name in part.columns if name in names]
-        if (name := part.relation) not in words.relations:
+        if (name := part.relation) not in relations:
             name = matching_table(words, name, known or part.columns, beside)
-        if name not in words.relations:
+        if (relation := relations.get(name)) is None:
             notes.append(f"{unknown('relation', name, words.relations)} Its rows stay as they are.")
             continue
-        relation = words.relations.index(name)
         roles = {n: r for n, r in words.roles_of(relation).items() if r < len(needed)}
         if (part := part.with_columns(roles.__contains__)).columns:
             role = np.array([roles[name] for name in part.columns])
-            found.append(_blanks(part, words, relation, role, needed, notes))
+            found.append(_blanks(part, words, relation, role, notes))
     if not found:
         raise InputError(" ".join([f"{table.origin.name} matches no known relation.", *notes]))
-    return [blanks for blanks in found if len(blanks.queries)], notes
+    parts = list(zip(*found, strict=True))
+    queries, rows = (KnowledgeBase.joined(*facts) for facts in parts[:2])
+    row, place = map(np.concatenate, parts[2:])
+    needed = np.pad(needed, (0, len(words.roles) - len(needed)))
+    if not (whole := count_missing(queries, np.arange(len(queries)), needed) == 0).all():
+        notes.append(
+            f"Cells that stay empty because this model needs all the rest of their row: "
+            f"{np.count_nonzero(~whole):,}. The default model does not."
+        )
+    return Blanks(queries.select(whole), rows, row[whole], place[whole]), notes
 
 
 def _blanks(
-    table: Table,
-    words: Vocabulary,
-    relation: int,
-    roles: np.ndarray,
-    needed: np.ndarray,
-    notes: list[str],
+    table: Table, words: Vocabulary, relation: int, roles: np.ndarray, notes: list[str]
 ) -> Blanks:
     slots = [
         _given(table, name, words, r, notes) for name, r in zip(table.columns, roles, strict=True)
@@ -89,15 +93,8 @@ def _blanks(
         np.insert(role[visible], at, roles[column]),
         np.insert(entity[visible], at, anyone[column]),
     )
-    needed = np.pad(needed, (0, len(words.roles) - len(needed)))
-    if not (whole := count_missing(queries, np.arange(len(queries)), needed) == 0).all():
-        notes.append(
-            f"Cells that stay empty because this model needs all the rest of their row: "
-            f"{np.count_nonzero(~whole):,}. The default model does not."
-        )
-    rows = facts(arity[arity > 0], role, entity)
     return Blanks(
-        queries.select(whole), rows, table.row[open_row[whole]], table.place[column[whole]]
+        queries, facts(arity[arity > 0], role, entity), table.row[open_row], table.place[column]
     )
 
 

@@ -21,7 +21,7 @@ from torch_nary.io.table import Table
 from torch_nary.io.text import Text
 from torch_nary.io.write import check_format, write_sheets
 from torch_nary.predictor.basis import Basis
-from torch_nary.predictor.blanks import find_blanks
+from torch_nary.predictor.blanks import Blanks, find_blanks
 from torch_nary.predictor.filling import fill
 
 _FILE_OPTIONS = ("delimiter", "encoding", "sheets", "header_row", "relation")
@@ -88,24 +88,17 @@ def complete(
     sheets, filled, notes, problems = [], 0, [], []
     for table in tables:
         named = replace(table, relation=chosen.relation or table.relation)
+        cells: dict[int, list[Cell]] = {}
         try:
-            found, said = find_blanks(named, words, needed, [t.relation for t in tables])
+            blanks, said = find_blanks(named, words, needed, [t.relation for t in tables])
         except InputError as problem:
             problems.append(problem)
-            found, said = [], [f"Left the sheet {table.relation!r} as it is. {problem}"]
-        cells: dict[int, list[Cell]] = {}
-        unsure = 0
-        for blanks in found:
-            check_limits(blanks.rows)
-            entity, chance, why = fill(basis, blanks.queries, blanks.rows)
-            unsure += int(np.sum(chance < min_probability))
-            for i in np.flatnonzero(chance >= min_probability):
-                evidence = why[i][0].in_one_line() if why[i] else _UNSUPPORTED
-                cell = Cell(blanks.row[i], words.entities[entity[i]], chance[i], evidence)
-                cells.setdefault(blanks.place[i], []).append(cell)
+            said = [f"Left the sheet {table.relation!r} as it is. {problem}"]
+        else:
+            cells = _answered(basis, blanks, min_probability)
+            if unsure := len(blanks.queries) - sum(map(len, cells.values())):
+                said.append(f"Cells that stay empty, being below {min_probability:g}: {unsure:,}.")
         notes += [*table.notes, *said]
-        if unsure:
-            notes.append(f"Cells that stay empty, being below {min_probability:g}: {unsure:,}.")
         sheets.append(_with_cells(table.sheet(), cells))
         filled += sum(map(len, cells.values()))
     if len(problems) == len(tables):
@@ -113,6 +106,20 @@ def complete(
     if out:
         write_sheets(out, sheets)
     return Completion(sheets, filled, notes)
+
+
+def _answered(basis: Basis, blanks: Blanks, min_probability: float) -> dict[int, list[Cell]]:
+    """The cells whose best answer is likely enough, by column."""
+    cells: dict[int, list[Cell]] = {}
+    if len(blanks.queries):
+        check_limits(blanks.rows)
+        entity, chance, why = fill(basis, blanks.queries, blanks.rows)
+        for i in np.flatnonzero(chance >= min_probability):
+            evidence = why[i][0].in_one_line() if why[i] else _UNSUPPORTED
+            label = blanks.rows.vocabulary.entities[entity[i]]
+            cell = Cell(blanks.row[i], label, chance[i], evidence)
+            cells.setdefault(blanks.place[i], []).append(cell)
+    return cells
 
 
 def _with_cells(sheet: Sheet, cells: Mapping[int, list[Cell]]) -> Sheet:

@@ -1,5 +1,7 @@
 """Vectors for entities that a model has not been trained on."""
 
+from functools import cache
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -22,10 +24,12 @@ def with_newcomers(x: Tensor, trained: Trained, added: KnowledgeBase) -> Tensor:
     added = added.select(added.expressible_in(train.vocabulary))
     if not len(added) or not len(slots := np.flatnonzero(~np.isin(added.entity, train.entity))):
         return x
-    total, count = torch.zeros_like(x), torch.zeros_like(x[:, :1])
+    new, count = np.unique(added.entity[slots], return_counts=True)
+    total = x.new_zeros(len(new), x.size(1))
+    of_type = cache(lambda kind: x[words.candidates[kind]])
     for batch in Scorer(trained.model.head, x, words)(added, slots):
-        candidates = words.candidates[words.role_type[added.role[batch.slots[0]]]]
-        entity = torch.from_numpy(added.entity[batch.slots]).to(x.device)
-        total.index_add_(0, entity, batch.scores.mul_(trained.scale).softmax(1) @ x[candidates])
-        count.index_add_(0, entity, count.new_ones(len(entity), 1))
-    return torch.where(count > 0, total / count, x)
+        expected = batch.scores.mul_(trained.scale).softmax(1)
+        place = torch.from_numpy(new.searchsorted(added.entity[batch.slots])).to(x.device)
+        total.index_add_(0, place, expected @ of_type(words.role_type[added.role[batch.slots[0]]]))
+    rows, times = (torch.from_numpy(array).to(x.device) for array in (new, count))
+    return x.index_copy(0, rows, total / times[:, None])

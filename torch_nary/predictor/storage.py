@@ -19,6 +19,8 @@ from typing import Any, NamedTuple
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
+from torch.nn import Parameter, init
+from torch.overrides import TorchFunctionMode
 
 from torch_nary.data import SPLITS, KnowledgeBase, Role, Vocabulary
 from torch_nary.data.schema import Schema
@@ -45,6 +47,15 @@ class Saved(NamedTuple):
     record: dict[str, Any]
     evidence: Evidence | None
     added: KnowledgeBase
+
+
+class _Unfilled(TorchFunctionMode):
+    """Leaves parameters without their random start, which takes longer than reading them."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func in (init.normal_, init.uniform_) and isinstance(kwargs["tensor"], Parameter):
+            return kwargs["tensor"]
+        return func(*args, **kwargs or {})
 
 
 def check_target(folder: Path) -> None:
@@ -116,7 +127,7 @@ def read(folder: Path, own: Iterable[type[Part]]) -> Saved:
         words = Vocabulary(**labels | {name: tuple(labels[name]) for name in (*_GROWING, "types")})
         trained = replace(words, **{k: getattr(words, k)[: metadata["sizes"][k]] for k in _GROWING})
         train, valid, test = (facts(split, trained) for split in SPLITS)
-        with torch.random.fork_rng([]):
+        with torch.random.fork_rng([]), _Unfilled():
             model = construct(metadata["model"], own)
             evidence = Evidence.from_state_dict(state) if (state := group("evidence")) else None
         model.to(next(v.dtype for v in group("weights").values() if v.is_floating_point()))
