@@ -39,9 +39,9 @@ setup(
             "matplotlib",
             "ogb>=1.3.6",
             "pykeen>=1.11",
+            "setuptools<81",  # PyTorch-BigGraph imports pkg_resources.
+            "torchbiggraph",
             "torchkge",
-            "h5py",
-            "setuptools<81",
         ],
     },
 )

@@ -7,6 +7,7 @@ import numpy as np
 
 from torch_nary.data.align import align
 from torch_nary.data.knowledge_base import KnowledgeBase
+from torch_nary.data.ragged import distinct
 from torch_nary.data.roles import without_roles
 from torch_nary.data.schema import WHOLE, as_number
 
@@ -29,7 +30,7 @@ def unpredictable(kb: KnowledgeBase) -> dict[int, str]:
     found = {}
     for role, cells in enumerate(np.split(kb.entity[kb.role.argsort(kind="stable")], ends[:-1])):
         if len(cells) >= _FEWEST and words.roles[role].name not in words.schema.keep:
-            values = np.flatnonzero(np.bincount(cells))
+            values = distinct(cells)
             labels = [words.entities[e] for e in values[:: len(values) // _SAMPLE + 1]]
             if kind := _kind(labels, len(values), once[cells].mean()):
                 found[role] = kind
@@ -72,10 +73,10 @@ def _note(column: str, kind: str, dropped: bool) -> str:
     return f"Left out the column {column!r}: it holds {kind}. Keep it with keep= (--keep){or_bins}."
 
 
-def _kind(labels: list[str], distinct: int, unrepeated: float) -> str | None:
+def _kind(labels: list[str], count: int, unrepeated: float) -> str | None:
     numbers = [label for label in labels if as_number(label) is not None]
     fractions = sum(not WHOLE.fullmatch(label) for label in numbers)
-    if 2 * fractions > len(labels) and (unrepeated > 0.5 or distinct > _LEVELS):
+    if 2 * fractions > len(labels) and (unrepeated > 0.5 or count > _LEVELS):
         return _MEASUREMENT
     if unrepeated > 0.5 and np.mean([len(label.split()) for label in labels]) >= _WORDS:
         return "free text"
