@@ -14,13 +14,16 @@ from torch import Tensor
 from torch_nary.ops import cpu
 from torch_nary.ops.gemm import gemm
 from torch_nary.ops.plan import plan_for
-from torch_nary.ops.scatter import AHEAD, add_row, owner, prefetch_row
+from torch_nary.ops.scatter import AHEAD, add_row, prefetch_row
 from torch_nary.ops.segment import segment_matmul, segment_outer
-from torch_nary.ops.simd import aligned, splat
+from torch_nary.ops.simd import LANES, aligned, fill, splat, store, zero
 from torch_nary.ops.sparse import Arrays, Links
 
-_TILE = 48  # Rows that stay in the nearest cache while a matrix passes over them.
-_CHUNK = 1 << 15  # Elements per thread in each of the buffers between gathering and scattering.
+_TILE = 64  # Rows that stay in the nearest cache while a matrix passes over them.
+_LINE = 16  # Elements in a cache line.
+
+Channels = tuple[int, int, int]
+"""Some channels of a table's rows: the rows' width, the first channel, and how many."""
 
 
 class Relay:
@@ -128,79 +131,67 @@ def _relay(
     block_out: int,
     threads: int,
 ) -> None:
-    width_in, width_out, pairs = blocks * block_in, blocks * block_out, ptr[-1]
-    step_in, step_out = _stride(width_in), _stride(width_out)
-    share = _TILE * max(2, _CHUNK // (_TILE * max(width_in, width_out)))
-    share = min(share, pairs // threads + 1)
-    chunk = share * threads
-    x_rows = aligned(chunk * step_in, x)
-    y_rows, out_rows = aligned(chunk * step_out, x), aligned(chunk * step_out, x)
-    # Each chunk has two phases. In the first, threads share out the pairs; in the second, the
-    # nodes and the channels, so that no two write one place. Phase -1 clears the results.
-    for phase in range(-1, 2 * ((pairs + chunk - 1) // chunk)):
-        base = phase // 2 * chunk
-        limit = min(base + chunk, pairs)
-        for t in numba.prange(threads):
-            thread: Any = np.int64(t)
-            one: Any = np.int64(1)  # A literal would compile `gemm` again.
-            start, end = (start_ptr, start_node, start_edge), (end_ptr, end_node, end_edge)
-            if phase < 0:
-                _clear(out[len(out) * thread // threads : len(out) * (thread + 1) // threads])
-                _clear(outer[len(outer) * thread // threads : len(outer) * (thread + 1) // threads])
-            elif phase % 2 == 0:
-                first = base + thread * share
-                stop = min(first + share, limit)
-                while first < stop:
-                    run = int(np.searchsorted(ptr, first + 1)) - 1
-                    last, row = min(first + _TILE, stop, ptr[run + 1]), first - base
-                    _gather(start, weight, first, last, x, x_rows[row * step_in :], width_in)
-                    if len(outer):
-                        _gather(end, weight, first, last, y, y_rows[row * step_out :], width_out)
-                    for b in range(blocks if len(out) else 0):
-                        at = (matrix[run] * blocks + b) * block_in * block_out
+    width_in, width_out = blocks * block_in, blocks * block_out
+    # Threads share out the output channels, in whole blocks or cache lines. So none waits for
+    # another, or reads what another wrote.
+    unit = block_out if blocks > 1 else _LINE
+    units = (width_out + unit - 1) // unit
+    parts = max(1, min(threads, units, width_out // (2 * _LINE if width_out % _LINE else _LINE)))
+    # Numba counts references, atomically, to an array that is made inside the loop.
+    size_in, size_out = _TILE * _stride(width_in), _TILE * _stride(width_out)
+    inputs, outputs = aligned(parts * size_in, x), aligned(parts * size_out, x)
+    for part in numba.prange(parts):
+        low = units * np.int64(part) // parts * unit
+        high = min(units * np.int64(part + 1) // parts * unit, width_out)
+        first_block, last_block = low // block_out, (high + block_out - 1) // block_out
+        ins: Any = (width_in, first_block * block_in, (last_block - first_block) * block_in)
+        outs: Any = (width_out, low, high - low)
+        step_in, step_out, columns = _stride(ins[2]), _stride(outs[2]), min(block_out, high - low)
+        x_rows, rows = inputs[np.int64(part) * size_in :], outputs[np.int64(part) * size_out :]
+        start, end = (start_ptr, start_node, start_edge), (end_ptr, end_node, end_edge)
+        one: Any = np.int64(1)  # A literal would compile `gemm` again.
+        _clear(out, outs)
+        _clear(outer, (width_out * block_in, low * block_in, (high - low) * block_in))
+        for run in range(len(ptr) - 1):
+            for first in range(ptr[run], ptr[run + 1], _TILE):
+                last = min(first + _TILE, ptr[run + 1])
+                _gather(start, weight, first, last, x, ins, x_rows)
+                if len(out):
+                    for b in range(last_block - first_block):
+                        block = matrix[run] * blocks + first_block + b
                         gemm(
-                            (x_rows, row * step_in + b * block_in, step_in, one),
-                            (matrices, at, block_out),
-                            (out_rows, row * step_out + b * block_out, step_out),
-                            (last - first, block_in, block_out),
+                            (x_rows, b * block_in, step_in, one),
+                            (matrices, block * block_in * block_out + low % block_out, block_out),
+                            (rows, b * block_out, step_out),
+                            (last - first, block_in, columns),
                             np.bool_(False),
                         )
-                    first = last
-            else:
-                if len(out):
-                    _scatter(end, weight, base, limit, out_rows, out, width_out, thread, threads)
-                low, high = width_out * thread // threads, width_out * (thread + 1) // threads
-                first = base if len(outer) else limit
-                while first < limit:
-                    run = int(np.searchsorted(ptr, first + 1)) - 1
-                    last, row = min(first + 2 * _TILE, limit, ptr[run + 1]), first - base
-                    for b in range(low // block_out, (high + block_out - 1) // block_out):
-                        top, bottom = max(low, b * block_out), min(high, (b + 1) * block_out)
+                    _scatter(end, weight, first, last, rows, out, outs)
+                if len(outer):
+                    _gather(end, weight, first, last, y, outs, rows)
+                    for b in range(last_block - first_block):
+                        top = matrix[run] * width_out + low + b * block_out
                         gemm(
-                            (y_rows, row * step_out + top, one, step_out),
-                            (x_rows, row * step_in + b * block_in, step_in),
-                            (outer, (matrix[run] * width_out + top) * block_in, block_in),
-                            (bottom - top, last - first, block_in),
+                            (rows, b * block_out, one, step_out),
+                            (x_rows, b * block_in, step_in),
+                            (outer, top * block_in, block_in),
+                            (columns, last - first, block_in),
                             np.bool_(True),
                         )
-                    first = last
 
 
 @numba.njit(inline="always")
 def _stride(width: int) -> int:
     """An odd number of cache lines, so that a column's elements do not evict each other."""
-    return 16 * ((width + 15) // 16 | 1)
+    return _LINE * ((width + _LINE - 1) // _LINE | 1)
 
 
 @numba.njit(cache=True)
-def _clear(x: np.ndarray) -> None:
-    for i in range(len(x)):
-        x[i] = 0
-
-
-@numba.njit(inline="always")
-def _fetch(x: np.ndarray, node: np.ndarray, link: int, width: int) -> None:
-    prefetch_row(x, node[min(link + AHEAD, len(node) - 1)] * width, width)
+def _clear(x: np.ndarray, channels: Channels) -> None:
+    width, low, count = channels
+    for row in range(low, len(x), width):
+        for at in range(0, count, LANES):
+            store(x, row + at, count - at, zero(x))
 
 
 @numba.njit(cache=True)
@@ -210,17 +201,17 @@ def _gather(
     first: int,
     last: int,
     x: np.ndarray,
+    channels: Channels,
     rows: np.ndarray,
-    width: int,
 ) -> None:
-    ptr, node, edge = links
-    weight = weight if len(edge) else np.ones(1, weight.dtype)
-    _clear(rows[: (last - first) * _stride(width)])
+    (ptr, node, edge), (width, low, count) = links, channels
+    step = _stride(count)
+    _clear(rows[: (last - first) * step], (step, np.int64(0), step))
     for pair in range(first, last):
         for k in range(ptr[pair], ptr[pair + 1]):
-            _fetch(x, node, k, width)
-            scale = splat(weight, edge[k] if len(edge) else 0)
-            add_row(rows, (pair - first) * _stride(width), x, node[k] * width, width, scale)
+            prefetch_row(x, node[min(k + AHEAD, len(node) - 1)] * width + low, count)
+            scale = splat(weight, edge[k]) if len(edge) else fill(x, 1)
+            add_row(rows, (pair - first) * step, x, node[k] * width + low, count, scale)
 
 
 @numba.njit(cache=True)
@@ -231,16 +222,12 @@ def _scatter(
     last: int,
     rows: np.ndarray,
     out: np.ndarray,
-    width: int,
-    thread: int,
-    threads: int,
+    channels: Channels,
 ) -> None:
-    ptr, node, edge = links
-    weight = weight if len(edge) else np.ones(1, weight.dtype)
+    (ptr, node, edge), (width, low, count) = links, channels
+    step = _stride(count)
     for pair in range(first, last):
         for k in range(ptr[pair], ptr[pair + 1]):
-            if owner(node[min(k + AHEAD, len(node) - 1)], threads) == thread:
-                _fetch(out, node, k, width)
-            if owner(node[k], threads) == thread:
-                scale = splat(weight, edge[k] if len(edge) else 0)
-                add_row(out, node[k] * width, rows, (pair - first) * _stride(width), width, scale)
+            prefetch_row(out, node[min(k + AHEAD, len(node) - 1)] * width + low, count)
+            scale = splat(weight, edge[k]) if len(edge) else fill(out, 1)
+            add_row(out, node[k] * width + low, rows, (pair - first) * step, count, scale)
