@@ -71,6 +71,8 @@ def evaluation_limit(name, data):
 
 
 def cdist(name, data):
+    if not data.benchmark:
+        return None
     (_, _, test), _, _, dim = built(name, data)
     a, b = (torch.randn(n, dim, device=data.device) for n in (256, test.num_entities))
     return Job(partial(torch.cdist, a, b, p=1), len(a) / len(test.role))

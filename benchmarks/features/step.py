@@ -30,11 +30,16 @@ def batches(data):
     return itertools.cycle(torch.from_numpy(triples(data)).to(data.device).split(BATCH))
 
 
+def _running(step):
+    step()  # The first one allocates the optimiser's state.
+    return Job(step)
+
+
 def ours(data):
     ids = triples(data).T
     kb = KnowledgeBase.from_edge_index(ids[::2], ids[1], data.entities, data.relations)
     model, settings = ogb_model("ogbl-wikikg2", "triplere-v2", kb)
-    return Job(Run(model.to(data.device), kb, None, settings, 0, Shard()).step)
+    return _running(Run(model.to(data.device), kb, None, settings, 0, Shard()).step)
 
 
 def plain(data, sparse):
@@ -65,7 +70,7 @@ def plain(data, sparse):
             optimizer.zero_grad()
         return loss.item()
 
-    return Job(step)
+    return _running(step)
 
 
 def pykeen(data):
@@ -94,7 +99,7 @@ def pykeen(data):
         optimizer.zero_grad()
         return value.item()
 
-    return Job(step)
+    return _running(step)
 
 
 _INPUTS = tuple(

@@ -98,10 +98,10 @@ def test_takes_features_as_rgcn_conv_does(kind, x, flow, aggr):
 @decompositions
 @pytest.mark.parametrize("size", [(70, 900), (900, 70)], ids=str)
 @pytest.mark.parametrize("threads", [1, 3])
-def test_many_chunks_and_threads(kind, size, threads, monkeypatch):
+def test_many_tiles_and_threads(kind, size, threads, monkeypatch):
     # The kernel shares its work out among this many, however many really run.
     monkeypatch.setattr(relay, "cpu", SimpleNamespace(**vars(cpu) | {"threads": lambda: threads}))
-    peer, conv = (layer((400, 1), 20, ROLES, **kind).double() for layer in (RGCNConv, RoleConv))
+    peer, conv = (layer((400, 1), 100, ROLES, **kind).double() for layer in (RGCNConv, RoleConv))
     conv.load_state_dict(peer.state_dict())
     x = torch.randn(size[0], 400).double().requires_grad_(), torch.randn(size[1], 1).double()
     edges = graph(*size, 3000)

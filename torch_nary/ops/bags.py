@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from torch_nary.ops import cpu
-from torch_nary.ops.scatter import AHEAD, add_row, owner, prefetch_row
+from torch_nary.ops.scatter import AHEAD, add_row, prefetch_row
 from torch_nary.ops.simd import fill
 
 
@@ -73,6 +73,12 @@ def _take(table: np.ndarray, index: np.ndarray, out: np.ndarray, dim: int) -> No
         add_row(out, np.int64(i) * dim, table, index[i] * dim, dim, fill(out, 1))
 
 
+@numba.njit(inline="always")
+def _owner(row: int, threads: int) -> int:
+    """The one thread that writes to a row. It is asked often, so it does not divide."""
+    return (row * 159 & 255) * threads >> 8
+
+
 @cpu.kernel
 def _spread(
     grad: np.ndarray,
@@ -87,7 +93,7 @@ def _spread(
         for b in range(bags):
             for i in range(b * size, (b + 1) * size):
                 coming = index[min(i + AHEAD, len(index) - 1)]
-                if owner(coming, threads) == thread:
+                if _owner(coming, threads) == thread:
                     prefetch_row(out, coming * dim, dim)
-                if owner(index[i], threads) == thread:
+                if _owner(index[i], threads) == thread:
                     add_row(out, index[i] * dim, grad, b * dim, dim, fill(out, 1))

@@ -141,8 +141,8 @@ def _relay(
     size_in, size_out = _TILE * _stride(width_in), _TILE * _stride(width_out)
     inputs, outputs = aligned(parts * size_in, x), aligned(parts * size_out, x)
     for part in numba.prange(parts):
-        low = units * np.int64(part) // parts * unit
-        high = min(units * np.int64(part + 1) // parts * unit, width_out)
+        low: Any = units * np.int64(part) // parts * unit
+        high: Any = min(units * np.int64(part + 1) // parts * unit, width_out)
         first_block, last_block = low // block_out, (high + block_out - 1) // block_out
         ins: Any = (width_in, first_block * block_in, (last_block - first_block) * block_in)
         outs: Any = (width_out, low, high - low)

@@ -10,12 +10,6 @@ AHEAD = 8
 
 
 @numba.njit(inline="always")
-def owner(row: int, threads: int) -> int:
-    """The one thread that writes to a row. It is asked often, so it does not divide."""
-    return (row * 159 & 255) * threads >> 8
-
-
-@numba.njit(inline="always")
 def prefetch_row(x: np.ndarray, start: int, width: int) -> None:
     for at in range(start, start + width, 16):
         prefetch(x, at)

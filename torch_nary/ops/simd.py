@@ -17,7 +17,7 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core.cgutils import get_or_insert_function
+from numba.core.cgutils import alloca_once, get_or_insert_function
 from numba.extending import intrinsic, models, overload, register_model
 
 from torch_nary.ops import cpu
@@ -67,6 +67,12 @@ def _window(context: Any, builder: Any, array: Any, args: Any) -> tuple[Any, Any
     return builder.bitcast(builder.gep(data, [start]), pointer), int32(2), mask
 
 
+def _whole_or_part(builder: Any, count: Any) -> Any:
+    """Without AVX-512 a mask costs more than a branch, and a masked store twenty plain ones."""
+    whole = builder.icmp_signed(">=", count, count.type(LANES))
+    return builder.if_else(whole if LANES == 8 else whole.type(0), likely=True)
+
+
 @intrinsic
 def load(_: Any, array: Any, start: Any, count: Any) -> Any:
     """Up to ``count`` elements from ``start`` on; the other lanes are zero."""
@@ -75,7 +81,14 @@ def load(_: Any, array: Any, start: Any, count: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector = context.get_value_type(Vector(array.dtype))
         window = _window(context, builder, array, args)
-        value = _call(builder, "llvm.masked.load.{}.p0", vector, vector, *window, vector(None))
+        slot = alloca_once(builder, vector)
+        with _whole_or_part(builder, args[2]) as (whole, part):
+            with whole:
+                builder.store(builder.load(window[0], align=2), slot)
+            with part:
+                name = "llvm.masked.load.{}.p0"
+                builder.store(_call(builder, name, vector, vector, *window, vector(None)), slot)
+        value = builder.load(slot)
         if short:
             value = builder.bitcast(builder.shl(builder.zext(value, _INTS), _INTS(16)), _FLOATS)
         return value
@@ -92,12 +105,10 @@ def store(_: Any, array: Any, start: Any, count: Any, value: Any) -> Any:
         if array.dtype == _BFLOAT16:
             rounded = builder.add(builder.bitcast(lanes, _INTS), _INTS(1 << 15))
             lanes = builder.trunc(builder.lshr(rounded, _INTS(16)), window[0].type.pointee)
-        # Without AVX-512, a masked store can cost as much as twenty plain ones.
-        whole = builder.icmp_signed(">=", args[2], args[2].type(LANES))
-        with builder.if_else(whole if LANES == 8 else whole.type(0)) as (plain, masked):
-            with plain:
+        with _whole_or_part(builder, args[2]) as (whole, part):
+            with whole:
                 builder.store(lanes, window[0], align=2)
-            with masked:
+            with part:
                 _call(builder, "llvm.masked.store.{}.p0", lanes.type, ir.VoidType(), lanes, *window)
         return context.get_dummy_value()
 
