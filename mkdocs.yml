@@ -23,6 +23,7 @@ nav:
   - OGB: ogb.md
   - The first paper, rerun: papers.md
   - Benchmarks: benchmarks.md
+  - Speed: speed.md
   - API reference: api.md
   - Architecture: architecture.md
 

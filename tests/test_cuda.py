@@ -20,6 +20,12 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is 
 TRIPLES = random_triples(facts=600, entities=90).split()
 
 
+@pytest.fixture(autouse=True, params=["0", "1"], ids=["pytorch", "triton"])
+def triton(request, monkeypatch):
+    monkeypatch.setenv("TORCH_NARY_TRITON", request.param)
+    return request.param == "1"
+
+
 def close(a, b):
     a, b = (t.to_dense().cpu() for t in (a, b))
     assert_close(a, b, rtol=0, atol=1e-3 * b.abs().max().item() + 1e-7)
@@ -55,7 +61,10 @@ def test_a_model_learns_and_then_ranks_as_on_a_cpu(name, tmp_path):
 @pytest.mark.parametrize("optimizer", ["adam", "row-adam"])
 @pytest.mark.parametrize("shared", [True, False])
 @pytest.mark.parametrize("name", ["triplere-v2", "transe", "rotate", "complex", "autosf"])
-def test_replayed_steps_equal_eager_ones(name, shared, optimizer):
+def test_replayed_steps_equal_eager_ones(name, shared, optimizer, triton):
+    if not triton:
+        pytest.skip("only steps with the kernels are replayed")
+
     def losses(replay):
         torch.manual_seed(0)
         model, settings = models.ogb_model("ogbl-wikikg2", name, TRIPLES[0], 24)

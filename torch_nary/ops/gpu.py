@@ -1,7 +1,6 @@
 """The switch between Triton kernels and tiled PyTorch on a GPU."""
 
 import os
-from functools import cache
 from importlib import import_module
 from typing import Any
 
@@ -11,7 +10,8 @@ from torch import Tensor
 
 def compiled_for(tensor: Tensor) -> bool:
     """Whether the Triton kernels take this tensor. Others go through plain PyTorch."""
-    return tensor.is_cuda and tensor.dtype == torch.float32 and _has_triton()
+    suits = tensor.is_cuda and tensor.dtype == torch.float32
+    return suits and os.environ.get("TORCH_NARY_TRITON") == "1"
 
 
 def kernels() -> Any:
@@ -22,14 +22,3 @@ def kernels() -> Any:
 def recording(tensor: Tensor) -> bool:
     """Whether work on this tensor is going into a CUDA graph, so that no value can be read."""
     return tensor.is_cuda and torch.cuda.is_current_stream_capturing()
-
-
-@cache
-def _has_triton() -> bool:
-    if os.environ.get("TORCH_NARY_TRITON") == "0":
-        return False
-    try:  # Triton builds its driver here, with a C compiler that a machine may lack.
-        target = import_module("triton").runtime.driver.active.get_current_target()
-    except Exception:
-        return False
-    return bool(target.backend == "cuda" and target.arch >= 80)
