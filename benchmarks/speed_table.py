@@ -59,6 +59,8 @@ class Figures:
 def _time(seconds):
     if pd.isna(seconds):
         return ""
+    if seconds == float("inf"):
+        return "never"
     value, unit = (seconds, "s") if seconds >= 0.9995 else (seconds * 1e3, "ms")
     return f"{_short(value)} {unit}"
 

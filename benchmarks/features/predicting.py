@@ -1,7 +1,7 @@
 """The default model with its evidence, fitted for one epoch, through Python and the commands.
 
-No peer does these. Their limit is the bare matrix product of their queries with all entities, or
-moving the model's bytes. A command's is importing PyTorch.
+No peer does these. They stand beside the bare matrix product of their queries with their
+candidates, or beside moving the model's bytes. A command stands beside importing PyTorch.
 """
 
 from functools import partial
@@ -11,7 +11,7 @@ import numpy as np
 import torch_nary as tn
 from features import Feature, Job
 from features.inputs import SHAPES, SIZES, WIDTHS
-from features.models import products
+from features.models import epoch_limit, products
 from features.starting import TORCH, command
 from torch_nary.files import write_atomically
 from torch_nary.predictor.storage import FILE
@@ -64,6 +64,7 @@ def scoring(queries):
 def method(name, queries, arguments=lambda data, predictor: (), inputs=None):
     def ours(data):
         predictor = loaded(data)
+        predictor.predict(*question(data))  # Indexes the facts.
         return Job(partial(getattr(predictor, name), *arguments(data, predictor)))
 
     return Feature(f"`{name}`", inputs or _ALL, ours, limits=scoring(queries))
@@ -102,7 +103,7 @@ def slots(part):
 
 _ALL = (*SIZES, *SHAPES, *WIDTHS)
 FEATURES = [
-    Feature("`fit`", SIZES, fit, limits=scoring(slots("train"))),
+    Feature("`fit`", SIZES, fit, limits={"products": partial(epoch_limit, "default")}),
     method("evaluate", slots("test")),
     method("predict", lambda _: 1, lambda data, _: question(data)),
     method("complete", lambda p: len(p.train) // 20 + 1, lambda data, _: [blanks(data)]),
