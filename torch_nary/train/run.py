@@ -66,16 +66,15 @@ class Run:
             self._shares = np.array_split(self._rng.permutation(self._facts), self.per_epoch)
         if not self._model.training:
             self._model.train()
-        share = self._step(self._shares[turn], schedule.steps)
-        self._optimizer.add_up(shard)
-        self._optimizer.step(schedule.lr, schedule.steps + 1)
-        news = [share.item(), schedule.clock, interrupted]  # Only now is a GPU waited for.
+        news = [self._step(self._shares[turn], schedule.steps).item(), schedule.clock, interrupted]
         loss, seconds, stop = shard.sum(torch.tensor(news, dtype=torch.float64)).tolist()
         if not math.isfinite(loss):
             raise DivergenceError(
                 f"The loss became {loss} in epoch {epoch + 1}, step {turn + 1}. "
                 f"Try a learning rate below {self._settings.lr:g}."
             )
+        self._optimizer.add_up(shard)
+        self._optimizer.step(schedule.lr, schedule.steps + 1)
         schedule.advance(seconds / shard.count)
         self._losses.append(loss)
         return bool(stop)
