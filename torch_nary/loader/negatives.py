@@ -80,14 +80,11 @@ class SharedNegatives:
         if count is None or count >= len(population):
             return population, np.ones(len(population))
         most = int(count * self._hard)
-        if not most:
-            rest = np.sort(rng.choice(population, count, replace=False))
-            return rest, np.full(count, len(population) / count)
         role = self._kb.role[rng.choice(slots, 2 * most)]
         hard = distinct(self._fillers[rng.integers(self._ptr[role], self._ptr[role + 1])])
         hard = rng.permutation(hard)[:most]
         rest = rng.choice(population, count, replace=False)
-        self._column[hard] = 0
+        self._column[hard] = 0  # `_true` resets it, with all the negatives.
         rest = np.sort(rest[self._column[rest] < 0][: count - len(hard)])
         each = (len(population) - len(hard)) / len(rest)
         return np.concatenate([hard, rest]), np.repeat([1, each], [len(hard), len(rest)])

@@ -17,10 +17,12 @@ class RelationPredictionLoss(Loss):
         entities: The loss over entities. By default, softmax cross-entropy.
     """
 
+    replayable = True
+
     def __init__(self, weight: float = 1.0, entities: Loss | None = None) -> None:
         super().__init__()
         self.weight, self.entities = weight, SoftmaxLoss() if entities is None else entities
-        self.filtered, self.replayable = self.entities.filtered, True
+        self.filtered = self.entities.filtered
 
     def forward(self, head: Head, x: Tensor, facts: OpenFacts, rivals: Rivals) -> Tensor:
         if not isinstance(head, AutoSF):

@@ -1,5 +1,7 @@
 """Candidates that are ranked against each other."""
 
+from itertools import chain
+
 import torch
 from torch import Tensor
 
@@ -29,12 +31,12 @@ class Candidates:
 
     def score(self, query: Query) -> Tensor:
         """The scores ``[B, C]``, which may overwrite those of the last call."""
-        out, start = query.score_all(self._tiles[0]), 0
+        parts = map(query.score_all, self._tiles)
+        out = next(parts)
         if len(self._tiles) > 1:
             first, size = out, len(out) * sum(map(len, self._tiles))
             self._space = self._space if len(self._space) >= size else cpu.empty(out, size)
             out = self._space[:size].view(len(out), -1)
-            for tile in self._tiles:
-                out[:, start : start + len(tile)] = query.score_all(tile) if start else first
-                start += len(tile)
+            for columns, part in zip(out.split(_TILE, 1), chain([first], parts), strict=True):
+                columns.copy_(part)
         return out.index_copy_(1, self._copy, out.index_select(1, self._original))

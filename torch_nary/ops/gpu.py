@@ -9,7 +9,7 @@ from torch import Tensor
 
 
 def compiled_for(tensor: Tensor) -> bool:
-    """Whether the Triton kernels take this tensor. Others go through plain PyTorch."""
+    """Whether the Triton kernels take this tensor. They are off until a GPU has shown them best."""
     suits = tensor.is_cuda and tensor.dtype == torch.float32
     return suits and os.environ.get("TORCH_NARY_TRITON") == "1"
 

@@ -50,9 +50,11 @@ class Basis:
     @torch.no_grad()
     def vectors(self) -> Tensor:
         """One for each entity of the facts' vocabulary."""
-        x, model = self.trained.vectors, self.trained.model
+        model = self.trained.model
         if self.hidden is not None and model.encoder.uses_graph:
             x = model.vectors(self.train.to_hetero_data, torch.tensor(self.hidden).nonzero()[:, 0])
+        else:
+            x = self.trained.vectors
         x = with_newcomers(x, self.trained, self.more)
         if isinstance(model.encoder, NodePiece) and len(self.more):
             x = x.index_copy(0, *model.encoder.unseen(self.facts.to_hetero_data()))
