@@ -24,7 +24,7 @@ def log(write):
 def test_columns_are_chosen_before_duplicates_are_merged(log):
     kb = tn.read(log, columns=["who", "what"])
     assert as_labels(kb) == as_labels(tn.read(log, exclude=["id", "event", "age"]))
-    assert (len(kb), kb.notes[-1]) == (3, "Merged 1 duplicate fact.")
+    assert (len(kb), kb.notes[-1]) == (3, "Rows that repeat another, and add to its count: 1.")
 
 
 def test_a_relation_column_gives_each_relation_the_roles_that_it_fills(log, write):

@@ -62,9 +62,8 @@ def align(kb: KnowledgeBase, onto: Vocabulary) -> KnowledgeBase:
         entities=tuple(label for _, label in entities),
         entity_types=tuple(kind for kind, _ in entities),
     )
-    return KnowledgeBase(
-        vocabulary, relation[kb.relation], kb.ptr, role[kb.role], entity[slot], kb.notes
-    )
+    arrays = (relation[kb.relation], kb.ptr, role[kb.role], entity[slot])
+    return KnowledgeBase(vocabulary, *arrays, kb.notes, kb.count)
 
 
 def share_vocabulary(first: KnowledgeBase, *rest: KnowledgeBase) -> list[KnowledgeBase]:

@@ -37,7 +37,8 @@ def instances(kb: KnowledgeBase, fact_nodes: bool = True) -> KnowledgeBase:
         run = first[fact[has]] + place
         number[has], digit = np.divmod(number[has], values[run])
         slots[ptr[has] + place] = order[start[run] + digit]
-    out = KnowledgeBase(kb.vocabulary, kb.relation[fact], ptr, kb.role[slots], kb.entity[slots])
+    arrays = (kb.relation[fact], ptr, kb.role[slots], kb.entity[slots])
+    out = KnowledgeBase(kb.vocabulary, *arrays, count=kb.count[fact])
     return with_fact_nodes(out, kb.keys[fact]) if fact_nodes else out
 
 
@@ -74,7 +75,8 @@ def with_fact_nodes(kb: KnowledgeBase, keys: np.ndarray) -> KnowledgeBase:
     words = replace(words, roles=(*words.roles, *extra))
     role = np.insert(kb.role, kb.ptr[1:], kb.num_roles + kb.relation)
     entity = np.insert(kb.entity, kb.ptr[1:], node)
-    return KnowledgeBase(words, kb.relation, kb.ptr + np.arange(len(kb) + 1), role, entity)
+    ptr = kb.ptr + np.arange(len(kb) + 1)
+    return KnowledgeBase(words, kb.relation, ptr, role, entity, count=kb.count)
 
 
 def with_node_type(words: Vocabulary, keys: np.ndarray) -> tuple[Vocabulary, np.ndarray]:

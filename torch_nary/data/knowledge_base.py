@@ -1,7 +1,7 @@
 """The container of facts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from torch_nary.data import graphs
 from torch_nary.data.keys import OPEN, KeySet, fact_keys, slot_keys
-from torch_nary.data.ragged import expand, pointers
+from torch_nary.data.ragged import deal, expand, pointers
 from torch_nary.data.vocabulary import Vocabulary
 from torch_nary.errors import InputError
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 
 _ALL = slice(None)
+_ONCE = np.ones(0)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,6 +33,7 @@ class KnowledgeBase:
         role: ``[S]``, each slot's role.
         entity: ``[S]``, each slot's entity.
         notes: What the reader decided or left out, in words.
+        count: ``[F]``, how many rows of a table each fact stands for, or its weight. By default 1.
     """
 
     vocabulary: Vocabulary
@@ -40,8 +42,10 @@ class KnowledgeBase:
     role: np.ndarray
     entity: np.ndarray
     notes: tuple[str, ...] = ()
+    count: np.ndarray = field(default_factory=lambda: _ONCE)
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "count", _checked_counts(self.count, len(self.relation)))
         for name in ("relation", "ptr", "role", "entity"):
             array = np.asarray(getattr(self, name))
             frozen = array.flags.owndata and not array.flags.writeable  # Another's, to be shared.
@@ -63,10 +67,27 @@ class KnowledgeBase:
         return len(self.relation)
 
     def __repr__(self) -> str:
+        rows = f", rows={self.num_rows}" if self.weighted else ""
         return (
-            f"KnowledgeBase(facts={len(self)}, entities={self.num_entities}, "
+            f"KnowledgeBase(facts={len(self)}{rows}, entities={self.num_entities}, "
             f"relations={self.num_relations}, roles={self.num_roles})"
         )
+
+    @property
+    def is_table(self) -> bool:
+        """Whether the facts are a sample of rows, which may recur, and not a set."""
+        return self.vocabulary.layout == "table"
+
+    @property
+    def weighted(self) -> bool:
+        """Whether any fact has a count other than 1."""
+        return len(self) > 0 and (self.count.strides != (0,) or self.count[0] != 1)
+
+    @cached_property
+    def num_rows(self) -> int | float:
+        """The sum of the counts."""
+        total = float(self.count.sum())
+        return int(total) if total.is_integer() else total
 
     @property
     def num_entities(self) -> int:
@@ -140,16 +161,25 @@ class KnowledgeBase:
         facts = np.arange(len(self))[facts]
         slots = self.slots_of(facts)
         ptr = pointers(self.arity[facts])
-        return type(self)(
-            self.vocabulary, self.relation[facts], ptr, self.role[slots], self.entity[slots]
-        )
+        arrays = (self.relation[facts], ptr, self.role[slots], self.entity[slots])
+        count = self.count[facts] if self.weighted else _ONCE
+        return type(self)(self.vocabulary, *arrays, count=count)
+
+    def with_counts(self, count: np.ndarray) -> Self:
+        """The facts with other counts, without those whose count is 0 or less."""
+        return replace(self.select(count > 0), count=count[count > 0])
+
+    def counts_in(self, other: "KnowledgeBase") -> np.ndarray:
+        """``[F]``, the count of each fact in ``other``, which has the same ids, or 0."""
+        keys, index = np.unique(np.concatenate([self.keys, other.keys]), return_inverse=True)
+        return np.bincount(index[len(self) :], other.count, len(keys))[index[: len(self)]]
 
     def thinned(self, rng: np.random.Generator) -> Self:
         """The same facts, each losing slots at a random rate of its own, but never all of them."""
         keep = rng.random(len(self.role)) >= rng.random(len(self))[self.fact]
         keep[self.ptr[:-1] + rng.integers(self.arity)] = True
         ptr = pointers(keep)[self.ptr]
-        return type(self)(self.vocabulary, self.relation, ptr, self.role[keep], self.entity[keep])
+        return replace(self, ptr=ptr, role=self.role[keep], entity=self.entity[keep], notes=())
 
     def joined(self, *others: "KnowledgeBase") -> Self:
         """These facts and then the others'. Each one's vocabulary is the last one or extends it."""
@@ -158,34 +188,57 @@ class KnowledgeBase:
             np.concatenate([getattr(part, name) for part in parts])
             for name in ("relation", "arity", "role", "entity")
         )
-        return type(self)(parts[-1].vocabulary, relation, pointers(arity), role, entity)
+        weighted = any(part.weighted for part in parts)
+        count = np.concatenate([part.count for part in parts]) if weighted else _ONCE
+        words = parts[-1].vocabulary
+        return type(self)(words, relation, pointers(arity), role, entity, count=count)
 
     def with_vocabulary(self, vocabulary: Vocabulary) -> Self:
         """The same ids, under a vocabulary that has them."""
         return self if vocabulary is self.vocabulary else replace(self, vocabulary=vocabulary)
 
     def unique(self) -> Self:
-        """The first of each set of equal facts, with a note that counts the others."""
+        """The first of each set of equal facts, with a note that counts the others.
+
+        The counts of a table's equal rows add up. A graph's fact keeps its largest weight.
+        """
         ordered = np.sort(self.keys)
         if not (repeats := np.count_nonzero(ordered[1:] == ordered[:-1])):
             return self
-        first = np.sort(np.unique(self.keys, return_index=True)[1])
+        _, first, group = np.unique(self.keys, return_index=True, return_inverse=True)
+        count, order = np.zeros(len(first)), first.argsort()
+        (np.add if self.is_table else np.maximum).at(count, group, self.count)
         note = f"Merged {repeats:,} duplicate {'fact' if repeats == 1 else 'facts'}."
-        return replace(self.select(first), notes=(*self.notes, note))
+        if self.is_table:
+            note = f"Rows that repeat another, and add to its count: {repeats:,}."
+        return replace(self.select(first[order]), notes=(*self.notes, note), count=count[order])
 
     def split(
         self, valid: float = 0.1, test: float = 0.1, seed: int = 0
     ) -> tuple[Self, Self, Self]:
-        """Train, valid and test: a random partition of the distinct facts, on one vocabulary."""
+        """Train, valid and test: a random partition on one vocabulary.
+
+        A table is split by rows, so equal rows may fall on both sides. A graph is split by facts.
+        """
         if min(valid, test) < 0 or not valid + test < 1:
             raise InputError(f"valid={valid} and test={test} must be shares that leave some over.")
         facts = self.unique()
-        held_out = [max(1, round(len(facts) * share)) if share else 0 for share in (valid, test)]
-        if sum(held_out) >= len(facts):
-            raise InputError(f"Too few facts to split into train, valid and test: {len(facts)}.")
-        order = np.random.default_rng(seed).permutation(len(facts))
-        parts = [facts.select(np.sort(part)) for part in np.split(order, np.cumsum(held_out))]
-        return parts[2], parts[0], parts[1]
+        total = int(facts.whole_rows.sum())
+        held_out = [max(1, round(total * share)) if share else 0 for share in (valid, test)]
+        if sum(held_out) >= total:
+            raise InputError(f"Too few facts to split into train, valid and test: {total}.")
+        first, second, rest = facts.deal(held_out, np.random.default_rng(seed))
+        return rest, first, second
+
+    @property
+    def whole_rows(self) -> np.ndarray:
+        """``[F]``, the rows that a split deals out: a table's count, rounded up, and else 1."""
+        return np.ceil(self.count if self.is_table else np.ones(len(self))).astype(np.int64)
+
+    def deal(self, sizes: Sequence[int], rng: np.random.Generator) -> list[Self]:
+        """Disjoint random parts with these numbers of rows, and then one with the rest."""
+        rows = self.whole_rows
+        return [self.with_counts(self.count / rows * part) for part in deal(rows, sizes, rng)]
 
     def instances(self, fact_nodes: bool = True) -> "KnowledgeBase":
         """A fact for each way to choose one entity per role, up to 100,000 ways for a fact.
@@ -251,6 +304,19 @@ class KnowledgeBase:
     def from_pykeen(cls, factory: Any) -> Self:
         """The triples of a PyKEEN triples factory, with its ids and labels, and no inverses."""
         return cls(*graphs.from_pykeen(factory))
+
+
+def _checked_counts(count: np.ndarray, facts: int) -> np.ndarray:
+    """Read-only counts. If all are 1, they take no memory."""
+    if count is not _ONCE and np.shape(count) != (facts,):
+        raise InputError(f"There are {np.size(count):,} counts for {facts:,} facts.")
+    if ((count := np.asarray(count, float)) == 1).all():
+        return np.broadcast_to(1.0, facts)
+    if not (np.isfinite(count) & (count > 0)).all():
+        raise InputError("A fact's count must be a number above 0.")
+    count = count.copy()
+    count.flags.writeable = False
+    return count
 
 
 def check_facts(**arguments: object) -> None:

@@ -64,6 +64,7 @@ def without_roles(kb: KnowledgeBase, dropped: np.ndarray) -> KnowledgeBase:
         ((~dropped).cumsum() - 1)[kb.role[stays]],
         (used.cumsum() - 1)[kb.entity[stays]],
         (*kb.notes, f"Rows with nothing in the other columns: {lost:,}.") if lost else kb.notes,
+        kb.count[arity > 0],
     )
 
 

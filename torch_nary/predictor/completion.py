@@ -1,24 +1,21 @@
 """``complete``: tables with their empty cells filled, and all else as it was."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from torch_nary.data import clean
 from torch_nary.data.limits import check_limits
-from torch_nary.data.schema import as_number
 from torch_nary.errors import InputError
 from torch_nary.io import Options
-from torch_nary.io.frames import as_text
+from torch_nary.io.filled import Cell, with_cells
 from torch_nary.io.sheet import Sheet
 from torch_nary.io.sources import Source, open_source
 from torch_nary.io.table import Table
-from torch_nary.io.text import Text
 from torch_nary.io.write import check_format, write_sheets
 from torch_nary.predictor.basis import Basis
 from torch_nary.predictor.blanks import Blanks, find_blanks
@@ -26,15 +23,6 @@ from torch_nary.predictor.filling import fill
 
 _FILE_OPTIONS = ("delimiter", "encoding", "sheets", "header_row", "relation")
 _UNSUPPORTED = "the neural model alone"
-
-
-class Cell(NamedTuple):
-    """A filled cell, by its position in a sheet's body."""
-
-    row: int
-    label: str
-    probability: float
-    evidence: str
 
 
 @dataclass(frozen=True)
@@ -99,7 +87,7 @@ def complete(
             if unsure := len(blanks.queries) - sum(map(len, cells.values())):
                 said.append(f"Cells that stay empty, being below {min_probability:g}: {unsure:,}.")
         notes += [*table.notes, *said]
-        sheets.append(_with_cells(table.sheet(), cells))
+        sheets.append(with_cells(table.sheet(), cells))
         filled += sum(map(len, cells.values()))
     if len(problems) == len(tables):
         raise problems[0]
@@ -120,41 +108,3 @@ def _answered(basis: Basis, blanks: Blanks, min_probability: float) -> dict[int,
             cell = Cell(blanks.row[i], label, chance[i], evidence)
             cells.setdefault(blanks.place[i], []).append(cell)
     return cells
-
-
-def _with_cells(sheet: Sheet, cells: Mapping[int, list[Cell]]) -> Sheet:
-    """Each column that has filled cells gains two more, at the table's right."""
-    body, changed = sheet.body.copy(), {}
-    for place in sorted(cells):
-        rows, labels, chances, evidence = map(list, zip(*cells[place], strict=True))
-        column = body.iloc[:, place]
-        typed = not isinstance(sheet.source, Text)
-        body.isetitem(place, _filled(column, rows, labels, typed))  # type: ignore[arg-type]
-        changed[place] = rows
-        for what, values in (("probability", np.round(chances, 4)), ("evidence", evidence)):
-            name = f"{clean(column.name)} {what}"
-            while name in body.columns:
-                name += "'"
-            changed[body.shape[1]] = [-1, *rows]
-            body[name] = pd.Series(values, rows).reindex(range(len(body))).array
-    return replace(sheet, body=body, changed=changed)
-
-
-def _filled(column: pd.Series, rows: list[int], labels: Sequence[str], typed: bool) -> pd.Series:
-    """The column with these labels, as values of the kind that it already holds."""
-    values = column.to_numpy(object, copy=True)
-    held = {clean(as_text(value)): value for value in values} if typed else {}
-    held.pop("", None)
-    kinds = {type(value) for value in held.values()}
-    for row, label in zip(rows, labels, strict=True):
-        value = held.get(label, held.get(f"{label}.0", label))
-        if value is label and kinds and kinds <= {int, float} and as_number(label) is not None:
-            value = int(label) if label.removeprefix("-").isdigit() else as_number(label)
-        values[row] = [label] if kinds and kinds <= {list, np.ndarray} else value
-    result = pd.Series(values, column.index, dtype=object)
-    try:
-        kept = result.astype(column.dtype)
-    except (TypeError, ValueError):
-        return result
-    # A cast may also round a value, or lose one that is not among a column's categories.
-    return kept if (kept.iloc[rows].astype(object) == result.iloc[rows]).all() else result

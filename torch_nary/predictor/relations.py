@@ -101,4 +101,6 @@ def _without_qualifiers(kb: KnowledgeBase) -> KnowledgeBase:
     own = kb.vocabulary.role_relation[kb.role] != SHARED
     own |= ~np.logical_or.reduceat(own, kb.ptr[:-1])[kb.fact]  # A fact keeps some slots.
     ptr = pointers(own)[kb.ptr]
-    return KnowledgeBase(kb.vocabulary, kb.relation, ptr, kb.role[own], kb.entity[own])
+    return KnowledgeBase(
+        kb.vocabulary, kb.relation, ptr, kb.role[own], kb.entity[own], (), kb.count
+    )
