@@ -19,7 +19,7 @@ from peers.learners import DIM, LEARNERS
 import torch_nary as tn
 from torch_nary import nn
 from torch_nary.data import KnownAnswers
-from torch_nary.evaluate import Scorer, rank_slots
+from torch_nary.evaluate import EmbeddingScorer, rank_slots
 
 SECONDS, PATIENCE = 120, 6  # A peer stops then, or after this many validations without a gain.
 CLOSE = 0.002  # A peer's clock stops as soon as it is this close to its best.
@@ -43,7 +43,7 @@ def course():
 
     @torch.no_grad()
     def mrr(head, x):
-        return float(np.mean(1 / rank_slots(Scorer(head, x, train.vocabulary), sample, known)))
+        return float(np.mean(1 / rank_slots(EmbeddingScorer(head, x, train.vocabulary), sample, known)))
 
     return train, mrr
 

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from torch_nary.errors import DivergenceError, InputError
     from torch_nary.io import read
     from torch_nary.nn import Model
-    from torch_nary.predictor import Predictor, fit, load
+    from torch_nary.predictor import Predictor, complete, fit, load
 
 __all__ = [
     "DivergenceError",
@@ -18,6 +18,7 @@ __all__ = [
     "KnowledgeBase",
     "Model",
     "Predictor",
+    "complete",
     "datasets",
     "fit",
     "load",
@@ -33,7 +34,7 @@ __getattr__ = late_names(
     __name__,
     dict.fromkeys(("datasets", "loader", "nn", "report", "testing"), "")
     | dict.fromkeys(("DivergenceError", "InputError"), "errors")
-    | dict.fromkeys(("Predictor", "fit", "load"), "predictor")
+    | dict.fromkeys(("Predictor", "complete", "fit", "load"), "predictor")
     | {"KnowledgeBase": "data", "Model": "nn", "read": "io"},
 )
 

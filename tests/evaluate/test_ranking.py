@@ -6,7 +6,7 @@ from helpers import ENCODERS, HEADS, as_facts, as_ids, as_labels, random_kb
 
 import torch_nary as tn
 from torch_nary.data import KnownAnswers
-from torch_nary.evaluate import Scorer, fit_scale
+from torch_nary.evaluate import EmbeddingScorer, fit_scale
 
 
 def untrained(train, valid, test, head="distmult", encoder="lookup"):
@@ -108,7 +108,7 @@ def test_the_fitted_scale_undoes_a_scaling_of_the_scores(cast):
     predictor = tn.fit(*cast, model="distmult", epochs=5, dim=16, progress=False)
     head = predictor.model.head
     args = (
-        Scorer(head, predictor.entity_vectors, cast[0].vocabulary),
+        EmbeddingScorer(head, predictor.entity_vectors, cast[0].vocabulary),
         cast[1],
         KnownAnswers(*cast),
     )

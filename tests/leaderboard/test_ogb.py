@@ -18,7 +18,7 @@ from torch_nary.datasets import catalog
 from torch_nary.datasets.arrays import as_array, read_arrays
 from torch_nary.datasets.ogb import load_ogb
 from torch_nary.datasets.ogb_convert import convert
-from torch_nary.evaluate import Scorer, rank_slots, summarize
+from torch_nary.evaluate import EmbeddingScorer, rank_slots, summarize
 from torch_nary.evaluate.ogb import official_metrics
 from torch_nary.leaderboard import run_ogb, seeds
 from torch_nary.models.recipes import RECIPES, ogb_model
@@ -106,7 +106,7 @@ def test_a_missing_data_set_is_downloaded(root, tmp_path, monkeypatch):
 def test_our_ranks_are_the_evaluators_and_a_brute_forces(root, name):
     train, _, test = load_ogb("ogbl-biokg", root)
     model, _ = ogb_model("ogbl-biokg", name, train, dim=8)
-    scorer = Scorer(model.eval().head, model.encoder(), train.vocabulary)
+    scorer = EmbeddingScorer(model.eval().head, model.encoder(), train.vocabulary)
     ranks, slots = rank_slots(scorer, test, None), np.arange(len(test.entity))
     official = official_metrics("ogbl-biokg", scorer, test)
     assert official == pytest.approx({key: summarize(ranks)[key] for key in official})
@@ -120,7 +120,7 @@ def test_our_ranks_are_the_evaluators_and_a_brute_forces(root, name):
 
 def test_a_score_that_is_not_a_number_is_an_error(root):
     train, _, test = load_ogb("ogbl-wikikg2", root)
-    scorer = Scorer(tn.nn.DistMult(6, 4), torch.full((200, 4), torch.nan), train.vocabulary)
+    scorer = EmbeddingScorer(tn.nn.DistMult(6, 4), torch.full((200, 4), torch.nan), train.vocabulary)
     with pytest.raises(tn.DivergenceError):
         official_metrics("ogbl-wikikg2", scorer, test)
 
@@ -176,7 +176,7 @@ def test_fit_takes_the_recipe_and_evaluate_the_negatives(root, tmp_path):
     options = {"model": "pairre", "paper": True, "dim": 8, "steps": 5, "progress": False}
     predictor = tn.fit(train, valid, test, **options)
     metrics = predictor.evaluate()
-    scorer = Scorer(predictor.model.head, predictor.entity_vectors, train.vocabulary)
+    scorer = EmbeddingScorer(predictor.model.head, predictor.entity_vectors, train.vocabulary)
     assert metrics["mrr"] == pytest.approx(official_metrics("ogbl-biokg", scorer, test)["mrr"])
     assert "40 given negatives" in metrics.protocol
     predictor.save(tmp_path)

@@ -10,7 +10,7 @@ import torch_nary as tn
 from torch_nary import nn
 from torch_nary.data import KnownAnswers
 from torch_nary.data.contest import Contest
-from torch_nary.evaluate import Scorer, rank_slots
+from torch_nary.evaluate import EmbeddingScorer, rank_slots
 from torch_nary.ops import Shard
 from torch_nary.train import ProgressBar, Settings, train
 from torch_nary.train.run import Run
@@ -45,7 +45,7 @@ def results(folder):
         tn.fit(kb.select(slice(3)), model="pairre", **tiny).entity_vectors.isfinite().all()
     )
 
-    scorer = Scorer(model.head, x[shard.own].contiguous(), kb.vocabulary, shard=shard)
+    scorer = EmbeddingScorer(model.head, x[shard.own].contiguous(), kb.vocabulary, shard=shard)
     negatives = np.random.default_rng(0).integers(n, size=(len(test.entity), 7))
     contest = Contest.of(test, negatives, np.arange(len(negatives)))
     out["ranks"] = [rank_slots(scorer, t, KnownAnswers(kb, t)).tolist() for t in (test, contest)]

@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs when it runs, so that ``--help`` is quick."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -7,16 +8,20 @@ from typer import Argument, Exit, Option, Typer
 
 import torch_nary as tn
 from torch_nary.cli.output import (
+    check_out,
+    deliver,
     remark,
     show_answers,
     show_doubts,
+    show_facts,
     show_json,
     show_metrics,
     show_records,
     show_summary,
     show_table,
 )
-from torch_nary.cli.sources import FILE_OPTIONS, READ_OPTIONS, open_sources, pairs, settings, taking
+from torch_nary.cli.queries import read_queries
+from torch_nary.cli.sources import READ_OPTIONS, open_sources, pairs, settings, taking
 
 app = Typer(
     help="Complete knowledge bases whose facts have any number of participants.",
@@ -36,6 +41,8 @@ Changes = Annotated[
     list[str] | None,
     Option("--set", metavar="SETTING=VALUE", help="A setting, such as lr=0.001. Repeatable."),
 ]
+Out = Annotated[Path | None, Option(metavar="FILE", help=f"Also write {_FORMATS}")]
+Files = Annotated[list[Path], Argument(metavar="FILE...", help="Files of facts.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else.")]
 
 
@@ -64,7 +71,6 @@ def fit(
     **reading: Any,
 ) -> None:
     """Train a model, save it, and rank held-out facts. A file is split 80/10/10."""
-    from torch_nary.data.columns import predictable
     from torch_nary.ops import Shard
     from torch_nary.predictor.storage import FILE, check_target
 
@@ -79,10 +85,10 @@ def fit(
     chosen |= settings(changes)
     parts = open_sources(sources, **reading)
     remark(*(note for kb in parts for note in kb.notes))
-    parts, notes = predictable(parts)  # Before the split, which merges what is then equal.
-    remark(*notes)
     train, valid, test = parts if len(parts) == 3 else parts[0].split(seed=seed)
-    remark(f"Facts: {len(train):,} to train on, {len(valid):,} to validate, {len(test):,} to test.")
+    sizes = (f"{kb.num_rows if kb.is_table else len(kb):,}" for kb in (train, valid, test))
+    what = "Rows" if train.is_table else "Facts"
+    remark("{}: {} to train on, {} to validate, {} to test.".format(what, *sizes))
     predictor = tn.fit(
         train,
         valid,
@@ -115,7 +121,12 @@ def evaluate(
         list[str] | None,
         Argument(metavar="[SOURCE...]", help=_SOURCE + " Of a split, test is ranked."),
     ] = None,
-    raw: Annotated[bool, Option("--raw", help="Let other true answers compete.")] = False,
+    filtered: Annotated[
+        bool | None,
+        Option(
+            "--filtered/--raw", help="Leave other true answers out. Only a table is raw by default."
+        ),
+    ] = None,
     device: Device = "cpu",
     json: Json = False,
     **reading: Any,
@@ -126,7 +137,7 @@ def evaluate(
     if sources:
         *others, facts = open_sources(sources, like=predictor.train, **reading)
         remark(*facts.notes)
-    metrics = predictor.evaluate(facts, filtered=not raw, also_true=others)
+    metrics = predictor.evaluate(facts, filtered=filtered, also_true=others)
     show_json(metrics.to_json()) if json else show_metrics(metrics)
 
 
@@ -134,21 +145,79 @@ def evaluate(
 def predict(
     folder: Saved,
     relation: Annotated[str, Option(help="The fact's relation.")],
-    role: Annotated[str, Option(help="The role to fill.")],
+    role: Annotated[list[str], Option(help="The role to fill. Repeatable, for a joint ranking.")],
     given: Annotated[
         list[str] | None, Option(metavar="ROLE=LABEL", help="A known slot. Repeatable.")
     ] = None,
+    queries: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="A table with a query per row, in place of --given."),
+    ] = None,
+    among: Annotated[
+        list[str] | None, Option(metavar="LABEL", help="An entity to list. Repeatable.")
+    ] = None,
     k: Count = 10,
     include_known: Annotated[
-        bool, Option("--include-known", help="Also list answers that the facts already give.")
-    ] = False,
+        bool | None,
+        Option("--include-known/--new-only", help="List known answers. By default, in a table."),
+    ] = None,
+    reasons: Annotated[bool | None, Option(help="Give reasons. By default, for one query.")] = None,
+    out: Out = None,
     device: Device = "cpu",
     json: Json = False,
 ) -> None:
-    """List the best entities for one role of a fact."""
-    slots = pairs("--given", given)
-    answers = tn.load(folder, device=device).predict(relation, role, slots, k, include_known)
-    show_records(answers) if json else show_answers(answers)
+    """List the best entities for a role of a fact."""
+    if given and queries:
+        raise tn.InputError("Give --given or --queries, not both.")
+    check_out(out, queries)
+    predictor = tn.load(folder, device=device)
+    slots = read_queries(queries, predictor.train) if queries else pairs("--given", given)
+    answers = predictor.predict(
+        relation, role, slots, k, include_known, among=among or None, reasons=reasons
+    )
+    remark(*answers.attrs["notes"])
+    deliver(answers, out, json, show_answers)
+
+
+@app.command()
+def discover(
+    folder: Saved,
+    k: Count = 100,
+    relation: Annotated[str | None, Option(help="The only relation to look in.")] = None,
+    out: Out = None,
+    device: Device = "cpu",
+    json: Json = False,
+) -> None:
+    """List the likeliest facts that are not known yet."""
+    check_out(out)
+    deliver(tn.load(folder, device=device).discover(k, relation), out, json, show_facts)
+
+
+@app.command()
+@taking(READ_OPTIONS)
+def add(folder: Saved, sources: Files, **reading: Any) -> None:
+    """Make more facts known to a saved model, with no training."""
+    _change(folder, sources, reading, tn.Predictor.add_facts)
+
+
+@app.command()
+@taking(READ_OPTIONS)
+def remove(folder: Saved, sources: Files, **reading: Any) -> None:
+    """Stop facts from serving a saved model as evidence and as known answers."""
+    _change(folder, sources, reading, tn.Predictor.remove_facts)
+
+
+def _change(
+    folder: Path, sources: list[Path], reading: dict[str, Any], change: Callable[..., None]
+) -> None:
+    predictor = tn.load(folder)
+    facts, before = predictor.read(sources, **reading), predictor.context.facts
+    change(predictor, facts)
+    predictor.save(folder)
+    sizes = (
+        f"{kb.num_rows if kb.is_table else len(kb):,}" for kb in (predictor.context.facts, before)
+    )
+    remark(*facts.notes, "The model in {} now draws on {}, and did on {}.".format(folder, *sizes))
 
 
 @app.command()
@@ -166,19 +235,39 @@ def inspect(
 
 
 @app.command()
-@taking(FILE_OPTIONS)
+@taking(READ_OPTIONS)
 def complete(
-    folder: Saved,
-    table: Annotated[Path, Argument(help="A table with empty cells.")],
+    paths: Annotated[
+        list[Path],
+        Argument(
+            metavar="[DIR] TABLE", help="A saved model, if any, and a table with empty cells."
+        ),
+    ],
     out: Annotated[Path, Option(metavar="FILE", help=f"Where to write it: {_FORMATS}")],
+    fill: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="A column to fill. By default, all that are not optional."),
+    ] = None,
     min_probability: Annotated[float, Option(help="Leave less likely cells empty.")] = 0,
+    time_budget: Annotated[float | None, Option(help="The seconds that fitting may take.")] = None,
+    seed: Annotated[int, Option(min=0, help="Seeds the fit.")] = 0,
     device: Device = "cpu",
     json: Json = False,
     **reading: Any,
 ) -> None:
-    """Fill a table's empty cells, each with a probability and its evidence."""
-    predictor = tn.load(folder, device=device)
-    done = predictor.complete_file(table, out, min_probability=min_probability, **reading)
+    """Fill a table's empty cells, each with a probability and a reason. With no DIR, fit first."""
+    from torch_nary.predictor.one_step import fit_and_complete
+
+    *folder, table = paths
+    if folder[1:] or table.is_dir():
+        raise tn.InputError("Give a table, or a saved model's folder and then a table.")
+    if folder:
+        done = tn.load(folder[0], device=device).complete_file(
+            table, out, fill=fill or None, min_probability=min_probability, **reading
+        )
+    else:
+        options = reading | {"time_budget": time_budget, "seed": seed, "device": device}
+        done = fit_and_complete(table, out, fill or None, min_probability, options)
     remark(*done.notes, f"Cells filled: {done.filled:,}. Wrote {out}.")
     if json:
         show_json({"filled": done.filled, "notes": done.notes})
@@ -188,19 +277,12 @@ def complete(
 def audit(
     folder: Saved,
     k: Count = 20,
-    out: Annotated[Path | None, Option(metavar="FILE", help=f"Also write {_FORMATS}")] = None,
+    out: Out = None,
     json: Json = False,
 ) -> None:
     """List the least plausible facts, each with a likelier value."""
-    from torch_nary.io.write import check_format, write_frame
-
-    if out:
-        check_format(out)
-    doubts = tn.load(folder).audit(k)
-    if out:
-        evidence = [" ".join(r.in_one_line() for r in reasons) for reasons in doubts.evidence]
-        write_frame(out, doubts.assign(evidence=evidence), "audit")
-    show_records(doubts) if json else show_doubts(doubts)
+    check_out(out)
+    deliver(tn.load(folder).audit(k), out, json, show_doubts, "audit")
 
 
 @app.command()

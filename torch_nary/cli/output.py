@@ -3,8 +3,9 @@
 import json
 import math
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rich import box
@@ -62,22 +63,69 @@ def show_metrics(metrics: "Metrics") -> None:
         rows.append(("counting alone", *(baseline[name] for name in metrics)))
     for grouping in ("position", "novelty", "arity", "role"):
         groups = metrics.by.get(grouping, {})
+        if grouping == "role" and metrics.columns:
+            continue
         if 1 < len(groups) <= 8 or "trained on" in groups:
             prefix = "arity " if grouping == "arity" else ""
             rows += [(prefix + name, *figures.values()) for name, figures in groups.items()]
     print(f"Ranks: {metrics.protocol}.")
     show_table(["", *metrics], rows)
-    print(metrics.verdict)
+    show_lines(metrics.verdict, *metrics.in_words)
+
+
+def check_out(out: Path | None, source: Path | None = None) -> None:
+    """Refuses a file that :func:`deliver` could not write, before any work is done."""
+    if out:
+        from torch_nary.io.write import check_format
+        from torch_nary.tasks.complete import check_target
+
+        check_target(source, out) if source else check_format(out)
+
+
+def deliver(
+    frame: "pd.DataFrame",
+    out: Path | None,
+    json: bool,
+    show: Callable[["pd.DataFrame"], None],
+    name: str = "answers",
+) -> None:
+    """Prints a result, and writes it to ``out`` with its best reason as text."""
+    if out:
+        from torch_nary.io.write import write_frame
+
+        best = (
+            {"evidence": [_best(why) for why in frame["evidence"]]} if "evidence" in frame else {}
+        )
+        write_frame(out, frame.assign(**best), name)
+    show_records(frame) if json else show(frame)
 
 
 def show_answers(answers: "pd.DataFrame") -> None:
     """The table, and then the best reason for each answer that has one."""
-    figures = answers.drop(columns="evidence")
+    figures = answers.drop(columns="evidence", errors="ignore")
     show_table(list(figures.columns), figures.itertuples(index=False))
-    for entity, reasons in zip(answers.entity, answers.evidence, strict=True):
-        if reasons:
-            first, *facts = reasons[0].lines()
-            show_lines("", f"{entity} is {first}", *facts)
+    if "evidence" in answers and (reasons := list(filter(None, map(_best, answers["evidence"])))):
+        show_lines("", *reasons)
+    if isinstance(unseen := answers.attrs.get("unseen"), float):
+        print(f"A value that no row has yet: {unseen:.3f}")
+
+
+def show_facts(facts: "pd.DataFrame") -> None:
+    """A line for each discovered fact, and one for its best reason."""
+    for row in facts.to_dict("records"):
+        relation, chance, why = (row.pop(name) for name in ("relation", "probability", "evidence"))
+        held = ((role, v if isinstance(v, list) else [v]) for role, v in row.items())
+        slots = (f"{role}={x}" for role, labels in held for x in labels if isinstance(x, str))
+        show_lines(f"{chance:.3f} {relation}({', '.join(slots)})", *(f"      {r}" for r in why[:1]))
+
+
+def _best(reasons: Sequence[Any]) -> str:
+    """The first reason. That of a known answer is shown with its fact."""
+    from torch_nary.evidence import in_words
+
+    if not reasons:
+        return ""
+    return str(best) if (best := reasons[0]).cases else f"{best}: {in_words(best.facts[0])}"
 
 
 def show_doubts(doubts: "pd.DataFrame") -> None:
@@ -86,7 +134,7 @@ def show_doubts(doubts: "pd.DataFrame") -> None:
         doubt = f"  {row['role']}={row['entity']} has a probability of {row['probability']:.2g}"
         if not math.isnan(chance := row["likelier_probability"]):
             doubt += f". Likelier: {row['likelier']}, {chance:.2g}"
-        because = (f"    {line}" for reason in row["evidence"] for line in reason.lines())
+        because = [f"    {_best(row['evidence'])}"] if row["evidence"] else []
         show_lines(row["fact"], doubt + ".", *because, "")
 
 
@@ -113,4 +161,4 @@ def show_summary(summary: dict[str, Any]) -> None:
 def _cell(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:,.1f}" if abs(value) >= 100 else f"{value:.3f}"
-    return f"{value:,}" if isinstance(value, int) else printable(value)
+    return f"{value:,}" if isinstance(value, int) else printable(str(value))

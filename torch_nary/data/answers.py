@@ -1,13 +1,11 @@
 """The answers that facts already give."""
 
-from collections import Counter
-from collections.abc import Iterable
-
 import numpy as np
 
 from torch_nary.data.keys import KeySet
 from torch_nary.data.knowledge_base import KnowledgeBase
-from torch_nary.data.ragged import distinct, equal_runs, expand
+from torch_nary.data.queries import QueryBatch
+from torch_nary.data.ragged import equal_runs, expand
 
 
 class KnownAnswers:
@@ -28,37 +26,18 @@ class KnownAnswers:
         order = order[np.argsort(key[order], kind="stable")]
         self._key, self._entity = key[order], entity[order]
 
-    def all(self, kb: KnowledgeBase, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Pairs of an index into ``slots``, in rising order, and a known answer to that slot."""
-        start, stop, entity = self.runs(kb, slots)
+    def all(self, queries: QueryBatch) -> tuple[np.ndarray, np.ndarray]:
+        """Pairs of a query's index, in rising order, and a known answer to that query."""
+        start, stop, entity = self.runs(queries.key)
         query, index = expand(start, stop - start)
         return query, entity[index]
 
-    def runs(self, kb: KnowledgeBase, slots: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Where each slot's answers start and stop in an array of entities, and that array."""
-        return *equal_runs(self._key, kb.query_keys(slots)), self._entity
+    def runs(self, keys: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Where the answers to each query key start and stop in an array, and that array."""
+        return *equal_runs(self._key, keys), self._entity
 
-    def others(self, kb: KnowledgeBase, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The same without each slot's own entity."""
-        query, entity = self.all(kb, slots)
-        other = entity != kb.entity[slots][query]
+    def others(self, queries: QueryBatch) -> tuple[np.ndarray, np.ndarray]:
+        """The same pairs without each query's own answer."""
+        query, entity = self.all(queries)
+        other = entity != queries.answer[query]
         return query[other], entity[other]
-
-
-def answering_slots(
-    kb: KnowledgeBase, relation: int, role: int, given: Iterable[tuple[int, int]]
-) -> np.ndarray:
-    """The slots in ``role`` of the facts of ``relation`` that have all the ``given`` slots too."""
-    if wanted := Counter(given):  # Any one of the entities rules out most facts.
-        facts = distinct(kb.fact[kb.entity == next(iter(wanted))[1]])
-        facts = facts[kb.relation[facts] == relation]
-    else:
-        facts = np.flatnonzero(kb.relation == relation)
-    fact, slots = expand(kb.ptr[facts], kb.arity[facts])
-    roles, entity = kb.role[slots], kb.entity[slots]
-    answers = roles == role
-    for (given_role, given_entity), times in wanted.items():
-        match = (roles == given_role) & (entity == given_entity)
-        # A slot cannot be both a given one and the answer.
-        answers &= np.bincount(fact[match], minlength=len(facts))[fact] - match >= times
-    return slots[answers]

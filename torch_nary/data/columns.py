@@ -24,15 +24,15 @@ def unpredictable(kb: KnowledgeBase) -> dict[int, str]:
     if words.layout != "table":
         return {}
     # A key that another column refers to is no row id, so entities count wherever they occur.
-    kb = kb.unique()
-    once = np.bincount(kb.entity) == 1
+    rows = np.bincount(kb.role, kb.whole_rows[kb.fact], kb.num_roles)
+    once = np.bincount(kb.entity, kb.whole_rows[kb.fact]) == 1
     ends = np.bincount(kb.role, minlength=kb.num_roles).cumsum()
     found = {}
     for role, cells in enumerate(np.split(kb.entity[kb.role.argsort(kind="stable")], ends[:-1])):
-        if len(cells) >= _FEWEST and words.roles[role].name not in words.schema.keep:
+        if rows[role] >= _FEWEST and words.roles[role].name not in words.schema.keep:
             values = distinct(cells)
             labels = [words.entities[e] for e in values[:: len(values) // _SAMPLE + 1]]
-            if kind := _kind(labels, len(values), once[cells].mean()):
+            if kind := _kind(labels, len(values), once[cells].sum() / rows[role]):
                 found[role] = kind
     return found
 
@@ -40,12 +40,13 @@ def unpredictable(kb: KnowledgeBase) -> dict[int, str]:
 def predictable(parts: Sequence[KnowledgeBase]) -> tuple[list[KnowledgeBase], list[str]]:
     """Parts on one vocabulary, without the columns that cannot be predicted; and notes on that.
 
-    Rows that differed only there become one fact, which stays in the first part that has it.
+    The first part, which is train, decides. Rows that differed only there add up.
     """
     if parts[0].vocabulary.layout != "table":
         return list(parts), []
-    if not (found := unpredictable(whole := KnowledgeBase.joined(*parts))):
+    if not (found := unpredictable(parts[0])):
         return list(parts), []
+    whole = KnowledgeBase.joined(*parts)
     words, dropped = whole.vocabulary, np.isin(np.arange(whole.num_roles), list(found))
     left = np.bincount(words.role_relation[~dropped], minlength=whole.num_relations)
     dropped &= left[words.role_relation] > 1
@@ -54,15 +55,9 @@ def predictable(parts: Sequence[KnowledgeBase]) -> tuple[list[KnowledgeBase], li
     left_out = sorted({*words.schema.left_out, *names[dropped]})
     schema = replace(words.schema, left_out=left_out, keep=sorted(set(names[~dropped])))
     narrow = replace(without_roles(whole, dropped).vocabulary, schema=schema)
-
-    kept: list[KnowledgeBase] = []
-    for part in parts:
-        part = align(part, narrow).unique()
-        for earlier in kept:
-            part = part.select(~part.among(earlier))
-        kept.append(replace(part, notes=()))
-    if fewer := len(whole) - sum(map(len, kept)):
-        notes.append(f"Rows that are then empty or repeat another, and were merged: {fewer:,}.")
+    kept = [replace(align(part, narrow).unique(), notes=()) for part in parts]
+    if lost := whole.num_rows - sum(part.num_rows for part in kept):
+        notes.append(f"Rows that are then empty: {lost:,.0f}.")
     return kept, notes
 
 

@@ -22,12 +22,13 @@ class Contest(KnowledgeBase):
     @classmethod
     def of(cls, kb: KnowledgeBase, negatives: np.ndarray, row: np.ndarray) -> "Contest":
         arrays = (kb.relation, kb.ptr, kb.role, kb.entity)
-        return cls(kb.vocabulary, *arrays, negatives=negatives, row=row)
+        return cls(kb.vocabulary, *arrays, count=kb.count, negatives=negatives, row=row)
 
     @cached_property
     def plain(self) -> KnowledgeBase:
         """The same facts, to be ranked against all entities."""
-        return KnowledgeBase(self.vocabulary, self.relation, self.ptr, self.role, self.entity)
+        arrays = (self.relation, self.ptr, self.role, self.entity)
+        return KnowledgeBase(self.vocabulary, *arrays, count=self.count)
 
     def contenders(self, slots: np.ndarray) -> np.ndarray:
         """``[slots, 1 + negatives]``: each slot's entity, then its negatives."""
@@ -37,8 +38,8 @@ class Contest(KnowledgeBase):
         facts = np.arange(len(self))[facts]
         return self.of(self.plain.select(facts), self.negatives, self.row[self.slots_of(facts)])
 
-    def thinned(self, rng: np.random.Generator) -> Any:
-        return self.plain.thinned(rng)
+    def drop_slots(self, rng: np.random.Generator) -> Any:
+        return self.plain.drop_slots(rng)
 
     def joined(self, *others: KnowledgeBase) -> Any:
         return self.plain.joined(*others)

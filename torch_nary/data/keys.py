@@ -6,7 +6,7 @@ Among ten million facts, the chance that any two share a key is about three in a
 
 import numpy as np
 
-_RELATION, OPEN = -1, -2  # In place of an entity, whose ids are never negative.
+RELATION, OPEN = -1, -2  # In place of an entity, whose ids are never negative.
 
 
 def slot_keys(role: np.ndarray, entity: np.ndarray | int) -> np.ndarray:
@@ -24,7 +24,7 @@ def fact_keys(
     relation: np.ndarray, ptr: np.ndarray, role: np.ndarray, entity: np.ndarray
 ) -> np.ndarray:
     """A key per fact: equal for the same relation and the same multiset of slots."""
-    return slot_keys(relation, _RELATION) + np.add.reduceat(slot_keys(role, entity), ptr[:-1])
+    return slot_keys(relation, RELATION) + np.add.reduceat(slot_keys(role, entity), ptr[:-1])
 
 
 class KeySet:

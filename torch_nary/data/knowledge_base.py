@@ -174,7 +174,7 @@ class KnowledgeBase:
         keys, index = np.unique(np.concatenate([self.keys, other.keys]), return_inverse=True)
         return np.bincount(index[len(self) :], other.count, len(keys))[index[: len(self)]]
 
-    def thinned(self, rng: np.random.Generator) -> Self:
+    def drop_slots(self, rng: np.random.Generator) -> Self:
         """The same facts, each losing slots at a random rate of its own, but never all of them."""
         keep = rng.random(len(self.role)) >= rng.random(len(self))[self.fact]
         keep[self.ptr[:-1] + rng.integers(self.arity)] = True
@@ -270,6 +270,12 @@ class KnowledgeBase:
     def to_hetero_data(self) -> "HeteroData":
         """The graph of entity nodes and fact nodes, with one edge each way per slot."""
         return graphs.to_hetero_data(self)
+
+    @classmethod
+    def empty(cls, vocabulary: Vocabulary) -> Self:
+        """No facts."""
+        none = np.arange(0)
+        return cls(vocabulary, none, np.arange(1), none, none)
 
     @classmethod
     def from_hetero_data(cls, data: "HeteroData", vocabulary: Vocabulary | None = None) -> Self:

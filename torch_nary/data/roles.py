@@ -6,23 +6,31 @@ from itertools import compress
 import numpy as np
 
 from torch_nary.data.knowledge_base import KnowledgeBase
+from torch_nary.data.queries import QueryBatch
 from torch_nary.data.ragged import distinct, pointers
 from torch_nary.data.vocabulary import SHARED
 
 _USUAL = 0.75  # Low enough that a column with some empty cells still counts.
 
 
+def filled_share(kb: KnowledgeBase) -> np.ndarray:
+    """For each role, the share of its relation's rows that have it. It is 0 for a qualifier."""
+    owner, (fact, role) = kb.vocabulary.role_relation, _distinct(kb.fact, kb.role)
+    rows = np.bincount(kb.relation, kb.count, kb.num_relations)[owner]
+    filled = np.bincount(role, kb.count[fact], kb.num_roles)
+    return np.divide(filled, rows, out=np.zeros(len(rows)), where=(owner != SHARED) & (rows > 0))
+
+
 def usual_roles(kb: KnowledgeBase) -> np.ndarray:
-    """A mask of the roles that belong to a relation, and that nearly all of its facts have."""
-    owner = kb.vocabulary.role_relation
-    facts = np.bincount(kb.relation, minlength=kb.num_relations)[owner]
-    return (owner != SHARED) & (_facts_with(kb) >= _USUAL * facts) & (facts > 0)
+    """A mask of the roles that belong to a relation, and that nearly all of its rows have."""
+    return filled_share(kb) >= _USUAL
 
 
 def repeated_roles(kb: KnowledgeBase) -> np.ndarray:
     """A mask of the roles that may have several values in a fact."""
     filled = np.bincount(kb.role, minlength=kb.num_roles)
-    return (kb.vocabulary.role_relation == SHARED) | (filled > _facts_with(kb))
+    facts = np.bincount(_distinct(kb.fact, kb.role)[1], minlength=kb.num_roles)
+    return (kb.vocabulary.role_relation == SHARED) | (filled > facts)
 
 
 def fillers(kb: KnowledgeBase) -> tuple[np.ndarray, np.ndarray]:
@@ -31,12 +39,23 @@ def fillers(kb: KnowledgeBase) -> tuple[np.ndarray, np.ndarray]:
     return pairs, np.bincount(pairs >> 32, minlength=kb.num_roles)
 
 
-def count_missing(kb: KnowledgeBase, facts: np.ndarray, usual: np.ndarray) -> np.ndarray:
-    """How many of its relation's ``usual`` roles each of these facts lacks."""
-    fact = np.repeat(np.arange(len(facts)), kb.arity[facts])
-    fact, role = _distinct(fact, kb.role[kb.slots_of(facts)])
-    expected = np.bincount(kb.vocabulary.role_relation[usual], minlength=kb.num_relations)
-    return expected[kb.relation[facts]] - np.bincount(fact[usual[role]], minlength=len(facts))
+def commonest(kb: KnowledgeBase) -> np.ndarray:
+    """For each role, the entity that the most rows have there, or −1."""
+    pairs, index = np.unique(kb.role << 32 | kb.entity, return_inverse=True)
+    pairs = pairs[np.lexsort((-np.bincount(index, kb.count[kb.fact]), pairs >> 32))]
+    roles, first = np.unique(pairs >> 32, return_index=True)
+    entity = np.full(kb.num_roles, -1)
+    entity[roles] = pairs[first] & 0xFFFFFFFF
+    return entity
+
+
+def count_missing(queries: QueryBatch, usual: np.ndarray) -> np.ndarray:
+    """How many of its relation's ``usual`` roles each query has neither visible nor open."""
+    words, count = queries.vocabulary, len(queries)
+    owner, role = np.r_[np.arange(count), queries.query], np.r_[queries.open_role, queries.role]
+    owner, role = _distinct(owner, role)
+    expected = np.bincount(words.role_relation[usual], minlength=len(words.relations))
+    return expected[queries.relation] - np.bincount(owner[usual[role]], minlength=count)
 
 
 def without_roles(kb: KnowledgeBase, dropped: np.ndarray) -> KnowledgeBase:
@@ -66,10 +85,6 @@ def without_roles(kb: KnowledgeBase, dropped: np.ndarray) -> KnowledgeBase:
         (*kb.notes, f"Rows with nothing in the other columns: {lost:,}.") if lost else kb.notes,
         kb.count[arity > 0],
     )
-
-
-def _facts_with(kb: KnowledgeBase) -> np.ndarray:
-    return np.bincount(_distinct(kb.fact, kb.role)[1], minlength=kb.num_roles)
 
 
 def _distinct(fact: np.ndarray, role: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

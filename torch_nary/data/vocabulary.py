@@ -45,6 +45,10 @@ class Vocabulary:
     schema: Schema = field(default_factory=Schema, repr=False, hash=False)
     benchmark: bool = field(default=False, repr=False, compare=False)
 
+    def __deepcopy__(self, _: object) -> "Vocabulary":
+        """It never changes, so a copy of a model shares it."""
+        return self
+
     @cached_property
     def role_type(self) -> np.ndarray:
         """Each role's type."""

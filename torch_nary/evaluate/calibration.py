@@ -8,17 +8,26 @@ import torch
 
 from torch_nary.data import KnowledgeBase, KnownAnswers
 from torch_nary.evaluate.scorer import Scorer
+from torch_nary.loader.openings import epoch_order
 from torch_nary.ops import logsumexp_and_mean
 
 _SCALES = np.logspace(-3, 7, 41, base=2)
 _QUERIES, _WIDTH = 1000, 256
 
 
-def fit_scale(scorer: Scorer, kb: KnowledgeBase, known: KnownAnswers) -> float:
-    """The factor of the scores whose filtered softmax makes the slots of ``kb`` most likely."""
-    slots = np.random.default_rng(0).permutation(len(kb.entity))[:_QUERIES]
+def sample_slots(kb: KnowledgeBase, count: int) -> np.ndarray:
+    """A fixed random sample of up to ``count`` slots, each drawn as often as its rows."""
+    rng = np.random.default_rng(0)
+    if not kb.weighted:
+        return rng.permutation(len(kb.entity))[:count]
+    return rng.permutation(kb.slots_of(epoch_order(kb, rng)[:count]))[:count]
+
+
+def fit_scale(scorer: Scorer, kb: KnowledgeBase, known: KnownAnswers | None) -> float:
+    """The factor of the scores whose softmax, without ``known`` answers, best fits ``kb``."""
     parts = []
-    for _, scores, answer, skip in scorer(kb, slots, known):
+    for _, queries, scores in scorer.of_slots(kb, sample_slots(kb, _QUERIES)):
+        answer, skip = scorer.columns(queries, known)
         scores -= scores.gather(1, answer[:, None])
         scores[tuple(skip)] = -torch.inf
         # The best candidates count once each, and a sample stands for the rest.
@@ -38,21 +47,6 @@ def fit_scale(scorer: Scorer, kb: KnowledgeBase, known: KnownAnswers) -> float:
     return float(
         _SCALES[bisect_left(range(len(_SCALES) - 1), True, key=lambda i: loss(i) <= loss(i + 1))]
     )
-
-
-def first_answers(
-    scorer: Scorer, scale: float, kb: KnowledgeBase, known: KnownAnswers
-) -> tuple[np.ndarray, np.ndarray]:
-    """For a sample of slots, the filtered probability of the best answer, and if it is right."""
-    slots = np.random.default_rng(0).permutation(len(kb.entity))[: 5 * _QUERIES]
-    said, right = [], []
-    for _, scores, answer, skip in scorer(kb, slots, known):
-        scores = scale * scores
-        scores[tuple(skip)] = -torch.inf
-        best = scores.softmax(1).max(1)
-        said.append(best.values)
-        right.append(best.indices == answer)
-    return torch.cat(said).cpu().numpy(), torch.cat(right).cpu().numpy()
 
 
 def reliability(said: np.ndarray, right: np.ndarray, bins: int = 10) -> np.ndarray:

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from torch_nary.data import SHARED, KnowledgeBase
+from torch_nary.data.roles import commonest
+from torch_nary.errors import quoted
 
 
 class Metrics(dict[str, float]):
@@ -15,6 +17,7 @@ class Metrics(dict[str, float]):
     Attributes:
         protocol: How the ranks were taken, in words.
         ranks: The rank of each slot of the evaluated facts.
+        weights: The count of each slot's fact, by which it enters the figures.
     """
 
     def __init__(
@@ -24,10 +27,13 @@ class Metrics(dict[str, float]):
         train: KnowledgeBase,
         protocol: str,
         rank_by_counts: Callable[[], tuple[np.ndarray, np.ndarray]] | None = None,
+        trained_on: np.ndarray | None = None,
+        by_rows: bool = False,
     ) -> None:
-        super().__init__(summarize(ranks))
-        self.protocol, self.ranks, self._rank_by_counts = protocol, ranks, rank_by_counts
-        self._kb, self._train = kb, train
+        self.protocol, self.ranks, self.weights = protocol, ranks, kb.count[kb.fact]
+        super().__init__(summarize(ranks, self.weights))
+        self._kb, self._train, self._rank_by_counts = kb, train, rank_by_counts
+        self._trained_on, self._by_rows = trained_on, by_rows
 
     @cached_property
     def by(self) -> dict[str, dict[str, dict[str, float]]]:
@@ -36,18 +42,53 @@ class Metrics(dict[str, float]):
         The groupings are ``arity``, ``relation``, ``role``, ``novelty`` and, for statements,
         ``position``.
         """
-        kb, train, ranks, words = self._kb, self._train, self.ranks, self._kb.vocabulary
+        kb, words = self._kb, self._kb.vocabulary
         by = {
-            "arity": _grouped(ranks, kb.arity[kb.fact], str),
-            "relation": _grouped(ranks, kb.relation[kb.fact], words.relations.__getitem__),
-            "role": _grouped(ranks, kb.role, words.role_label),
-            "novelty": _grouped(ranks, _novelty(kb, train)[kb.fact], _NOVELTY.__getitem__),
+            "arity": self._grouped(kb.arity[kb.fact], str),
+            "relation": self._grouped(kb.relation[kb.fact], words.relations.__getitem__),
+            "role": self._grouped(kb.role, words.role_label),
+            "novelty": self._grouped(self._novelty()[kb.fact], _NOVELTY.__getitem__),
         }
         if words.layout == "statements":
             shared = (words.role_relation == SHARED).astype(np.int64)
             positions = ("subject/object", "qualifier")
-            by["position"] = _grouped(ranks, shared[kb.role], positions.__getitem__)
+            by["position"] = self._grouped(shared[kb.role], positions.__getitem__)
         return by
+
+    @cached_property
+    def columns(self) -> dict[str, dict[str, Any]]:
+        """For each column of a table, how often ``complete`` is ``right`` on its held-out ``cells``.
+
+        Beside that stands the ``commonest`` value in train, and its ``share`` of those cells. It is
+        empty for other layouts, and for filtered ranks.
+        """
+        if not self._by_rows:
+            return {}
+        kb, words, usual = self._kb, self._kb.vocabulary, commonest(self._train)
+        cells, right, common = (
+            np.bincount(kb.role, self.weights * mask, kb.num_roles)
+            for mask in (1, self.ranks == 1, kb.entity == usual.take(kb.role, mode="clip"))
+        )
+        return {
+            words.role_label(role) if kb.num_relations > 1 else words.roles[role].name: {
+                "right": float(right[role] / cells[role]) if cells[role] else None,
+                "commonest": words.entities[usual[role]],
+                "share": float(common[role] / cells[role]) if cells[role] else None,
+                "cells": _plain(cells[role]),
+            }
+            for role in np.flatnonzero(usual >= 0).tolist()
+        }
+
+    @property
+    def in_words(self) -> list[str]:
+        """A sentence for each of the ``columns``."""
+        return [
+            f"{name}: complete is right in {c['right']:.0%} of {c['cells']:,.0f} held-out cells; "
+            f"the commonest value, {quoted(c['commonest'], 40)}, is right in {c['share']:.0%}."
+            if c["cells"]
+            else f"{name}: no held-out row has a value to check against."
+            for name, c in self.columns.items()
+        ]
 
     @cached_property
     def baseline(self) -> dict[str, float]:
@@ -58,7 +99,8 @@ class Metrics(dict[str, float]):
         if self._rank_by_counts is None:
             return {}
         slots, ranks = self._rank_by_counts()
-        return summarize(ranks) | {"gain": float(np.mean(1 / self.ranks[slots] - 1 / ranks))}
+        gain = np.average(1 / self.ranks[slots] - 1 / ranks, weights=self.weights[slots])
+        return summarize(ranks, self.weights[slots]) | {"gain": float(gain)}
 
     @property
     def verdict(self) -> str:
@@ -70,37 +112,51 @@ class Metrics(dict[str, float]):
         return f"The model's MRR is {gain:.3f} above that of counting alone."
 
     def to_json(self) -> dict[str, Any]:
-        """The figures, protocol, baseline and groups, as ``json.dumps`` takes them."""
-        return {**self, "protocol": self.protocol, "baseline": self.baseline, "by": self.by}
+        """The figures, protocol, baseline, groups and columns, as ``json.dumps`` takes them."""
+        names = ("protocol", "baseline", "by", "columns")
+        return {**self, **{name: getattr(self, name) for name in names}}
+
+    def __str__(self) -> str:
+        return "\n".join([repr(self), *self.in_words])
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the finished figures, and not the facts that they came from."""
+        self.to_json()
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+
+    def _grouped(
+        self, group: np.ndarray, label: Callable[[int], str]
+    ) -> dict[str, dict[str, float]]:
+        ids, index = np.unique(group, return_inverse=True)
+        count = np.bincount(index, self.weights)
+        columns = {
+            name: (np.bincount(index, values * self.weights) / count).tolist()
+            for name, values in _per_query(self.ranks).items()
+        } | {"queries": list(map(_plain, count))}
+        rows = zip(ids.tolist(), *columns.values(), strict=True)
+        return {label(i): dict(zip(columns, row, strict=True)) for i, *row in rows}
+
+    def _novelty(self) -> np.ndarray:
+        """Each fact's index in ``_NOVELTY``: the last entry that applies."""
+        kb, train, novelty = self._kb, self._train, np.zeros(len(self._kb), np.int64)
+        novelty[kb.fact[~np.isin(kb.entity, train.entity)]] = 1
+        novelty[kb.fact[~np.isin(kb.role, train.role)]] = 2
+        novelty[kb.among(train) if self._trained_on is None else self._trained_on] = 3
+        return novelty
 
 
-def summarize(ranks: np.ndarray) -> dict[str, float]:
-    """The usual figures of some ranks."""
-    figures = {name: float(values.mean()) for name, values in _per_query(ranks).items()}
-    return figures | {"queries": len(ranks)}
+_NOVELTY = ("held out", "unseen entity", "unseen relation or role", "trained on")
+
+
+def summarize(ranks: np.ndarray, weights: np.ndarray | None = None) -> dict[str, float]:
+    """The usual figures of some ranks, each of which stands for ``weights`` queries."""
+    figures = {name: float(np.average(v, weights=weights)) for name, v in _per_query(ranks).items()}
+    return figures | {"queries": len(ranks) if weights is None else _plain(weights.sum())}
 
 
 def _per_query(ranks: np.ndarray) -> dict[str, np.ndarray]:
     return {"mrr": 1 / ranks, **{f"hits@{k}": ranks <= k for k in (1, 3, 10)}, "mean_rank": ranks}
 
 
-def _grouped(
-    ranks: np.ndarray, group: np.ndarray, label: Callable[[int], str]
-) -> dict[str, dict[str, float]]:
-    ids, index, count = np.unique(group, return_inverse=True, return_counts=True)
-    means = {name: np.bincount(index, v) / count for name, v in _per_query(ranks).items()}
-    columns = {**means, "queries": count}
-    rows = zip(ids.tolist(), *(column.tolist() for column in columns.values()), strict=True)
-    return {label(i): dict(zip(columns, row, strict=True)) for i, *row in rows}
-
-
-_NOVELTY = ("held out", "unseen entity", "unseen relation or role", "trained on")
-
-
-def _novelty(kb: KnowledgeBase, train: KnowledgeBase) -> np.ndarray:
-    """Each fact's index in ``_NOVELTY``: the last entry that applies."""
-    novelty = np.zeros(len(kb), np.int64)
-    novelty[kb.fact[~np.isin(kb.entity, train.entity)]] = 1
-    novelty[kb.fact[~np.isin(kb.role, train.role)]] = 2
-    novelty[kb.among(train)] = 3
-    return novelty
+def _plain(count: float) -> float:
+    return int(count) if count.is_integer() else float(count)

@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from torch_nary.data import KnowledgeBase, KnownAnswers
+from torch_nary.data import KnowledgeBase, KnownAnswers, QueryBatch
 from torch_nary.data.contest import Contest
 from torch_nary.evaluate.scorer import Scorer
 from torch_nary.ops import rank
@@ -32,14 +32,12 @@ def rank_slots(
             ranks[slots] = rank(scores, first, first.new_empty(2, 0)).numpy()
         return ranks
 
-    for batch in scorer(kb, np.flatnonzero(can_score), known):
-        ranks[batch.slots] = rank(
-            batch.scores, batch.answer, batch.skip, shard=scorer.shard
-        ).numpy()
+    for slots, queries, scores in scorer.of_slots(kb, np.flatnonzero(can_score)):
+        ranks[slots] = rank(scores, *scorer.columns(queries, known), shard=scorer.shard).numpy()
 
     tied = np.flatnonzero(~can_score)
     count = kb.vocabulary.num_candidates[kb.role[tied]]
     if known:
-        count -= np.bincount(known.others(kb, tied)[0], minlength=len(tied))
+        count -= np.bincount(known.others(QueryBatch.of_slots(kb, tied))[0], minlength=len(tied))
     ranks[tied] = (count + 1) / 2
     return ranks

@@ -1,31 +1,48 @@
-"""Training a model together with its evidence, on the training facts alone."""
+"""Training a model together with its evidence, on the training facts alone.
+
+A reranker must see how the model errs on facts that it has not learnt. So it is fitted on lists of
+candidates for the slices that trials held out.
+"""
 
 import math
+import os
 import time
-from copy import deepcopy
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
 import torch
 
-from torch_nary.data import KnowledgeBase, KnownAnswers
+from torch_nary.data import KnowledgeBase, KnownAnswers, QueryBatch
+from torch_nary.data.keys import slot_keys
 from torch_nary.evaluate import Scorer, fit_scale
-from torch_nary.evidence.evidence import Evidence
+from torch_nary.evidence.cell_reranker import CellReranker
+from torch_nary.evidence.graph_evidence import GraphEvidence
+from torch_nary.evidence.groupings import choose_groupings
 from torch_nary.evidence.index import FactIndex
+from torch_nary.evidence.indexes import Indexes
 from torch_nary.evidence.patterns import Patterns, count_patterns, sample_slots
 from torch_nary.evidence.reranker import Example, Reranker
 from torch_nary.evidence.shortlist import shortlist
+from torch_nary.evidence.table_evidence import CellScorer, TableEvidence
+from torch_nary.evidence.trials import Stages, Trial, embedding_scorer, reads_the_facts, run_trials
+from torch_nary.loader import query_batches
+from torch_nary.loader.openings import epoch_order
 from torch_nary.nn import Model
 from torch_nary.ops import Shard
-from torch_nary.train import ProgressBar, Settings, train, train_members
+from torch_nary.train import ProgressBar, Settings, train_members
 
-_HELD_OUT = 0.1  # The largest share of the facts that a trial holds out.
-_TRIALS = 4  # The most trials that are run only to give the reranker its fewest examples.
-_FEWEST, _MOST = 12_000, 36_000
+Evidence = GraphEvidence | TableEvidence
+
+_FEWEST, _MOST = 12_000, 36_000  # The queries that a reranker is fitted on.
 _COUNTED = 200_000  # The most queries that patterns are counted on.
 _CALIBRATED = 6_000  # The most valid queries that the blend is fitted on.
-_PARTIAL = 0.15  # Partial queries per whole one, if the head takes them.
-_RERANKER = Settings(epochs=6, lr=0.01, weight_decay=0.3)
+_PARTIAL = 0.15  # Partial queries per whole one, if the head takes them,
+_PARTIAL_ROWS = 0.6  # and on a table, where most questions are partial.
+_VISIBLE = 2_000_000  # About the most visible slots in a table's examples.
+_LINKED = 32  # The fewest entities of a type through which a table's rows count as linked.
+_RERANKER = Settings(epochs=6, lr=0.01, batch_size=128, weight_decay=0.3)
+_CELL_RERANKER = Settings(lr=float(os.environ.get("RLR", 0.02)), batch_size=256)
 
 
 def train_with_evidence(
@@ -36,105 +53,255 @@ def train_with_evidence(
     seed: int,
     bar: ProgressBar,
 ) -> Evidence:
-    """Trains ``model`` in place, as :func:`~torch_nary.train.train` does, and fits its evidence.
-
-    The reranker must see how the model errs on facts that it has not learnt. So a *trial* trains a
-    member without a slice of the facts, and lists candidates for that slice. Each member then goes
-    on from its last trial's weights, with all facts.
-    """
-    rng, kb, members = np.random.default_rng(seed), kb.unique(), model.members
-    size = min(math.ceil(_HELD_OUT * len(kb)), int(_MOST / kb.arity.mean()), len(kb) - 1)
-    enough = size and min(math.ceil(_FEWEST / (size * kb.arity.mean())), _TRIALS)
-    trials = size and min(max(enough, len(members)), len(kb) // size)
-    partial = _PARTIAL * model.head.accepts_partial
-    # The shares of all stages add up to 1.
-    training, counting = 0.68 / (trials + len(members)), 0.14 / (trials + 1)
-
-    def stage(name: str, share: float) -> float | None:
-        bar.stage(name, share)
-        return settings.time_budget and settings.time_budget * share
-
-    start, order = [deepcopy(m.state_dict()) for m in members], rng.permutation(len(kb))
-    examples: list[Example] = []
-    scale = None
-    for trial in range(trials):
-        out = np.isin(np.arange(len(kb)), order[trial * size : (trial + 1) * size])
-        rest, held, member = kb.select(~out), kb.select(out), members[trial % len(members)]
-        earlier = deepcopy(member.state_dict()) if trial >= len(members) else None
-        member.load_state_dict(start[trial % len(members)])
-        timed = replace(settings, time_budget=stage(f"trial {trial + 1} of {trials}", training))
-        try:
-            train(member, rest, None, timed, int(rng.integers(1 << 32)), bar)
-        except KeyboardInterrupt:
-            if earlier:  # A whole trial did better than a part of one.
-                member.load_state_dict(earlier)
-            raise
-        index = FactIndex(rest, kb)
-        patterns = _count(index, partial, rng, stage("counting patterns", counting))
-        seconds = stage("listing candidates", 0.08 / trials)
-        scorer, limit = _scorer(member, rest), _MOST // trials
-        scale = scale or fit_scale(scorer, held, KnownAnswers(kb, asked=held))
-        examples += _examples(scorer, index, patterns, scale, held, partial, limit, rng, seconds)
-
-    reranker = Reranker()
-    seconds = stage("fitting the reranker", 0.06)
-    if examples:
-        reranker.fit(examples, replace(_RERANKER, time_budget=seconds))
-    train_members(model, kb, valid, settings, seed, bar, training * len(members))
-    index = FactIndex(kb, kb)
-    patterns = _count(index, partial, rng, stage("counting patterns", counting))
-    scale, seconds = scale or 1.0, stage("calibrating", 0.04)
-    scorer = _scorer(model, kb)
-    if examples := _examples(scorer, index, patterns, scale, valid, 0, _CALIBRATED, rng, seconds):
-        reranker.calibrate(examples)
-    # Under torchrun, each process has fitted its own.
-    for weight in reranker.state_dict().values():
-        Shard.current().copy_first(weight)
-    return Evidence(patterns, reranker, scale)
+    """Trains ``model`` in place, as :func:`~torch_nary.train.train` does, and fits its evidence."""
+    fitting = _Fitting(model, kb.unique(), valid, settings, seed, bar)
+    return fitting.for_table() if kb.is_table else fitting.for_graph()
 
 
-@torch.no_grad()
-def _scorer(model: Model, kb: KnowledgeBase) -> Scorer:
-    return Scorer(model.head, model.vectors(kb.to_hetero_data), kb.vocabulary)
+def table_evidence(
+    model: Scorer, facts: Indexes, valid: KnowledgeBase, links: GraphEvidence, partial: bool
+) -> TableEvidence:
+    """For a model that was fitted on a table as on a graph. Its ``valid`` rows are the examples."""
+    rng, random = np.random.default_rng(0), torch.Generator().manual_seed(0)
+    groupings = choose_groupings(facts.rows, rng, None)
+    reranker = CellReranker(groupings, 2, random)
+    evidence = TableEvidence(groupings, reranker, links.scale, partial, links)
+    scorer = evidence.scorer(model, facts)
+    if examples := _cell_examples(scorer, valid, _PARTIAL_ROWS * partial, _MOST, rng, None):
+        reranker.fit(examples, _cell_settings(examples, None), random)
+    return evidence
 
 
-def _count(
-    index: FactIndex, partial: float, rng: np.random.Generator, seconds: float | None
-) -> Patterns:
-    kb, limit = index.kb, _COUNTED
-    slots = sample_slots(kb, limit, rng)
-    if seconds is not None:
-        count_patterns(index, [(kb, slots[:1])])  # Compiles.
-        began = time.monotonic()
-        count_patterns(index, [(kb, pilot := rng.choice(slots, 1024))])
-        limit = int(len(pilot) * max(seconds / (time.monotonic() - began) / (1 + partial) - 1, 1))
-    samples = [(kb, slots[:limit])]
-    if partial:
-        thin = kb.thinned(rng)
-        samples.append((thin, sample_slots(thin, int(partial * min(limit, _COUNTED)), rng)))
-    return count_patterns(index, samples)
+class _Fitting:
+    """One fit. The shares of its stages add up to 1."""
+
+    def __init__(
+        self,
+        model: Model,
+        kb: KnowledgeBase,
+        valid: KnowledgeBase,
+        settings: Settings,
+        seed: int,
+        bar: ProgressBar,
+    ) -> None:
+        self.model, self.kb, self.valid, self.settings, self.seed = model, kb, valid, settings, seed
+        self.rng, self.stages = np.random.default_rng(seed), Stages(bar, settings.time_budget)
+        self.partial = model.head.accepts_partial and settings.partial_queries > 0
+
+    def for_graph(self) -> GraphEvidence:
+        """After the trials, each member trains on with all facts."""
+        kb, members, sizes = self.kb, len(self.model.members), self._slices(10, 4, _MOST)
+        training, counting = 0.68 / (len(sizes) + members), 0.14 / (len(sizes) + 1)
+        examples, scale = [], None
+        for trial in self._trials(sizes, None, training):
+            scale = scale or fit_scale(trial.scorer, trial.held, KnownAnswers(kb, asked=trial.held))
+            examples += self._walk(trial, scale, counting, 0.08 / len(sizes), len(sizes))[2]
+        reranker = self._fit(Reranker(), examples, _RERANKER, 0.06)
+        self._train(training * members)
+
+        index, scale = FactIndex(kb, kb), scale or 1.0
+        patterns, seconds = self._count(index, counting), self.stages.begin("calibrating", 0.04)
+        scorer = embedding_scorer(self.model, kb)
+        valid = self._examples(scorer, index, patterns, scale, self.valid, 0, _CALIBRATED, seconds)
+        return GraphEvidence(patterns, self._calibrated(reranker, valid), scale)
+
+    def for_table(self) -> TableEvidence:
+        """Several members stay as their trials left them: together they have seen every row."""
+        kb, members, linked = self.kb, len(self.model.members), _is_linked(self.kb)
+        sizes = self._slices(5, 5, _MOST // max(members, 2))
+        again = (
+            not 1 < members <= len(sizes) or reads_the_facts(self.model) or "AGAIN" in os.environ
+        )
+        training = (0.5 if linked else 0.65) / (len(sizes) + members * again)
+        trials = list(self._trials(sizes, None if again else self.valid, training))
+        scale = fit_scale(trials[0].scorer, trials[0].held, None) if trials else 1.0
+
+        facts, walks, links = Indexes(kb, kb), [], None
+        if linked:
+            share = 0.06 / (len(sizes) + 1)
+            walks = [self._walk(trial, scale, share, share, len(sizes)) for trial in trials]
+            examples = [example for walk in walks for example in walk[2]]
+            ranker = self._calibrated(self._fit(Reranker(), examples, _RERANKER, 0.03), [])
+            links = GraphEvidence(self._count(facts.graph, share), ranker, scale)
+        groupings = choose_groupings(facts.rows, self.rng, self.stages.begin("grouping rows", 0.08))
+        reranker = CellReranker(groupings, 1 + linked, None)
+        evidence = TableEvidence(groupings, reranker, scale, self.partial, links)
+
+        examples, partial = [], _PARTIAL_ROWS * self.partial
+        for i, trial in enumerate(trials):
+            seconds = self.stages.begin("listing values", 0.12 / len(trials))
+            own = replace(evidence, links=links and replace(links, patterns=walks[i][1]))
+            scorer = CellScorer(own, trial.scorer, facts, walks[i][0] if walks else None)
+            limit = int(_MOST * (1 + partial) / len(trials))
+            examples += _cell_examples(scorer, trial.held, partial, limit, self.rng, seconds, kb)
+        self._fit(reranker, examples, _cell_settings(examples, None), 0.11)
+        if again:
+            self._train(training * members)
+
+        seconds = self.stages.begin("calibrating", 0.04)
+        scorer = evidence.scorer(embedding_scorer(self.model, kb), facts)
+        valid = _cell_examples(scorer, self.valid, partial, _CALIBRATED, self.rng, seconds)
+        self._calibrated(reranker, valid)
+        return evidence
+
+    def _slices(self, parts: int, most: int, slots: int) -> list[int]:
+        """The rows that each trial holds out: one of this many ``parts``, or about ``slots`` slots.
+
+        There is a trial per member, and up to ``most`` to give the reranker its fewest examples.
+        """
+        rows, arity = int(self.kb.whole_rows.sum()), self.kb.arity.mean()
+        part = rows // parts or 1 if self.kb.is_table else math.ceil(rows / parts)
+        if not (size := min(part, max(int(slots / arity), 1), rows - 1)):
+            return []
+        enough = min(math.ceil(_FEWEST / (size * arity)), most)
+        return [size] * min(max(enough, len(self.model.members)), rows // size)
+
+    def _trials(
+        self, sizes: list[int], valid: KnowledgeBase | None, share: float
+    ) -> Iterator[Trial]:
+        return run_trials(
+            self.model, self.kb, valid, sizes, self.settings, self.rng, self.stages, share
+        )
+
+    def _train(self, share: float) -> None:
+        job = (self.model, self.kb, self.valid, self.settings, self.seed)
+        train_members(*job, self.stages.bar, share)
+
+    def _fit(
+        self,
+        ranker: Reranker | CellReranker,
+        examples: list[Example],
+        settings: Settings,
+        share: float,
+    ):
+        seconds = self.stages.begin("fitting the reranker", share)
+        if examples:
+            ranker.fit(examples, replace(settings, time_budget=seconds))
+        return ranker
+
+    def _calibrated(self, ranker, examples: list[Example]):
+        if examples:
+            ranker.calibrate(examples)
+        for (
+            weight
+        ) in ranker.state_dict().values():  # Under torchrun, each process has fitted its own.
+            Shard.current().copy_first(weight)
+        return ranker
+
+    def _walk(
+        self, trial: Trial, scale: float, counting: float, listing: float, trials: int
+    ) -> tuple[Indexes, Patterns, list[Example]]:
+        """The facts of a trial, their patterns, and examples from its slice."""
+        facts = Indexes(trial.rest, self.kb)
+        patterns = self._count(facts.graph, counting)
+        seconds = self.stages.begin("listing candidates", listing)
+        job = (trial.scorer, facts.graph, patterns, scale, trial.held, _PARTIAL * self.partial)
+        return facts, patterns, self._examples(*job, _MOST // trials, seconds)
+
+    def _count(self, index: FactIndex, share: float) -> Patterns:
+        seconds, partial = self.stages.begin("counting patterns", share), _PARTIAL * self.partial
+        kb, limit, rng = index.kb, _COUNTED, self.rng
+        slots = sample_slots(kb, limit, rng)
+        if seconds is not None:
+            count_patterns(index, [(kb, slots[:1])])  # Compiles.
+            began = time.monotonic()
+            count_patterns(index, [(kb, pilot := rng.choice(slots, 256))])
+            limit = int(
+                len(pilot) * max(seconds / (time.monotonic() - began) / (1 + partial) - 1, 1)
+            )
+        samples = [(kb, slots[:limit])]
+        if partial:
+            thin = kb.drop_slots(rng)
+            samples.append((thin, sample_slots(thin, int(partial * min(limit, _COUNTED)), rng)))
+        return count_patterns(index, samples)
+
+    def _examples(
+        self,
+        scorer: Scorer,
+        index: FactIndex,
+        patterns: Patterns,
+        scale: float,
+        facts: KnowledgeBase,
+        partial: float,
+        limit: int,
+        seconds: float | None,
+    ) -> list[Example]:
+        """Shortlists for the slots of facts that ``index`` lacks."""
+
+        def example(queries: QueryBatch) -> Example:
+            lists, _ = shortlist(index, patterns, queries, scorer.scores(queries), scale)
+            return Example.of(lists, torch.from_numpy(facts.vocabulary.column[queries.answer]))
+
+        rng = self.rng
+        facts = facts.select(epoch_order(facts, rng)[:limit]) if facts.weighted else facts
+        facts = facts.joined(facts.select(rng.random(len(facts)) < partial).drop_slots(rng))
+        facts = facts.select(~facts.among(index.kb))
+        queries = QueryBatch.of_slots(facts, rng.permutation(len(facts.role))[:limit])
+        return _in_time(example, queries, seconds)
 
 
-def _examples(
-    scorer: Scorer,
-    index: FactIndex,
-    patterns: Patterns,
-    scale: float,
-    facts: KnowledgeBase,
+def _is_linked(kb: KnowledgeBase) -> bool:
+    """Whether rows can lead to others: through a type that several columns share, or through ids."""
+    if "LINKED" in os.environ:
+        return os.environ["LINKED"] == "1"
+    words = kb.vocabulary
+    shared = np.bincount(words.role_type, minlength=len(words.types)) > 1
+    if words.schema.relation_column:
+        shared = (
+            np.bincount(np.unique([(r.type, hash(r.name)) for r in words.roles], axis=0)[:, 0]) > 1
+        )
+    sizes = np.array([len(own) for own in words.candidates])
+    several = kb.num_relations > 1 and not words.schema.relation_column
+    return bool((shared & (several | (sizes >= _LINKED))).any())
+
+
+def _cell_examples(
+    scorer: CellScorer,
+    rows: KnowledgeBase,
     partial: float,
     limit: int,
     rng: np.random.Generator,
     seconds: float | None,
+    among: KnowledgeBase | None = None,
 ) -> list[Example]:
-    """Shortlists for the slots of facts that ``index`` lacks."""
-    deadline = time.monotonic() + (seconds or math.inf)
-    facts = facts.joined(facts.select(rng.random(len(facts)) < partial).thinned(rng))
-    facts = facts.select(~facts.among(index.kb))
-    slots, examples = rng.permutation(len(facts.role))[:limit], []
-    for start in range(0, len(slots), 1024):
-        for batch in scorer(facts, slots[start : start + 1024]):
-            lists, _ = shortlist(index, patterns, facts, batch.slots, batch.scores, scale)
-            examples.append(Example.of(lists, batch.answer.cpu()))
-        if time.monotonic() > deadline:
-            break
+    """Lists for the cells of ``rows``, which are ``among`` the scorer's facts if that is given.
+
+    A ``partial`` copy of a query loses whole cells, each at a random rate.
+    """
+    if not len(rows):
+        return []
+    limit = min(limit, int(_VISIBLE / rows.arity.mean()))
+    slots = rng.permutation(rows.slots_of(epoch_order(rows, rng)[:limit]))
+    whole = QueryBatch.of_slots(rows, slots[: int(limit / (1 + partial)) + 1])
+    some = whole.select(rng.random(len(whole)) < partial)
+    draw = slot_keys(some.role, some.query + rng.integers(1 << 30)) / 2.0**64
+    queries = whole.joined(some.keeping(draw >= rng.random(len(some))[some.query]))
+    unit = rows.count / rows.whole_rows * (among is not None)
+    queries = queries.select(rng.permutation(len(queries)))
+    return _in_time(lambda batch: scorer.example(batch, unit[batch.fact]), queries, seconds, 8192)
+
+
+def _cell_settings(examples: list[Example], seconds: float | None) -> Settings:
+    count = sum(len(example.answer) for example in examples)
+    return replace(
+        _CELL_RERANKER,
+        steps=int(float(os.environ.get("RST", 1)) * np.clip(count // 40, 120, 800)),
+        time_budget=seconds,
+    )
+
+
+def _in_time(
+    example: Callable[[QueryBatch], Example],
+    queries: QueryBatch,
+    seconds: float | None,
+    step: int = 1024,
+) -> list[Example]:
+    """An example for each batch of the queries, or for as many as ``seconds`` allow."""
+    deadline, examples = time.monotonic() + (seconds or math.inf), []
+    for start in range(0, len(queries), step):
+        part = queries.select(np.arange(start, min(start + step, len(queries))))
+        for place, _ in query_batches(part):
+            examples.append(example(part.select(place)))
+            if time.monotonic() > deadline:
+                return examples
     return examples

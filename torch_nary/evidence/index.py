@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from torch_nary.data import KnowledgeBase, KnownAnswers
-from torch_nary.data.ragged import expand, pointers
+from torch_nary.data import KnowledgeBase, KnownAnswers, QueryBatch
+from torch_nary.data.ragged import pointers
 from torch_nary.data.roles import count_missing, usual_roles
 
 _RARE = 6  # Counts below this are smoothed by Good and Turing's rule.
@@ -106,31 +106,28 @@ class FactIndex:
             narrow(np.stack([by_group, kb.entity[by_group]], 1)),
         )
 
-    def queries(self, kb: KnowledgeBase, slots: np.ndarray, own: bool = False) -> Queries:
-        """Opens ``slots``. With ``own``, ``kb`` is the indexed facts, and a query hides its own."""
-        fact, role = kb.fact[slots], kb.role[slots]
-        query, visible = expand(kb.ptr[fact], kb.arity[fact])
+    def queries(self, queries: QueryBatch, leave_one_out: bool = False) -> Queries:
+        """With ``leave_one_out``, the queries are from the indexed facts, and hide their own."""
         # A bounded walk depends on the order of the visible slots, which must mean nothing.
-        order = np.lexsort((kb.entity[visible], kb.role[visible], query))
-        visible = visible[order][visible[order] != slots[query]]
-        asker, known = self.known.others(kb, slots) if own else self.known.all(kb, slots)
+        order = np.lexsort((queries.entity, queries.role, queries.query))
+        asker, known = (self.known.others if leave_one_out else self.known.all)(queries)
         arrays = (
-            kb.relation[fact],
-            role,
-            kb.vocabulary.role_type[role],
-            self.missing(kb, fact),
-            self.kb.ptr[fact] if own else np.full(len(slots), -1),
-            pointers(kb.arity[fact] - 1),
-            kb.role[visible],
-            kb.entity[visible],
-            pointers(np.bincount(asker, minlength=len(slots))),
+            queries.relation,
+            queries.open_role,
+            queries.type,
+            self.missing(queries),
+            self.kb.ptr[queries.fact] if leave_one_out else np.full(len(queries), -1),
+            queries.ptr,
+            queries.role[order],
+            queries.entity[order],
+            pointers(np.bincount(asker, minlength=len(queries))),
             known,
         )
         return Queries(*(array.astype(np.int64) for array in arrays))
 
-    def missing(self, kb: KnowledgeBase, facts: np.ndarray) -> np.ndarray:
-        """How many roles each fact lacks that the training facts of its relation usually have."""
-        return count_missing(kb, facts, self._usual)
+    def missing(self, queries: QueryBatch) -> np.ndarray:
+        """How many roles each query lacks that the training facts of its relation usually have."""
+        return count_missing(queries, self._usual)
 
     def count(self, role: np.ndarray | int, entity: np.ndarray) -> np.ndarray:
         """How many facts have each entity in its role."""

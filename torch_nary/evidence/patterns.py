@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from torch_nary.data import KnowledgeBase
+from torch_nary.data import KnowledgeBase, QueryBatch
 from torch_nary.evidence.ballot import Ballot, new_ballot
 from torch_nary.evidence.hashing import EMPTY, cell_of, cells_for, empty_cells
 from torch_nary.evidence.index import FactIndex, Graph, Queries
@@ -62,12 +62,16 @@ def sample_slots(kb: KnowledgeBase, limit: int, rng: np.random.Generator) -> np.
 def count_patterns(
     index: FactIndex, samples: Iterable[tuple[KnowledgeBase, np.ndarray]]
 ) -> Patterns:
-    """Counts on each sample: the indexed facts, whole or thinned, and the slots to open."""
+    """Counts on each sample: the indexed facts, whole or with slots dropped, and slots to open.
+
+    A query counts by its fact's count, relative to the mean.
+    """
+    weight = (index.kb.count / index.kb.count.mean()).astype(np.float32)
 
     def count(task: tuple[KnowledgeBase, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        kb, slots = task
-        queries, answer = index.queries(kb, slots, own=True), kb.entity[slots]
-        return _count(index.graph, queries, answer, new_ballot(index.graph))
+        asked = QueryBatch.of_slots(*task)
+        queries, buffer = index.queries(asked, leave_one_out=True), new_ballot(index.graph)
+        return _count(index.graph, queries, asked.answer, weight[asked.fact], buffer)
 
     # A pattern belongs to one role of one relation, so a task that has all of that role's queries
     # can drop the patterns that were never right.
@@ -77,7 +81,7 @@ def count_patterns(
         cuts = np.flatnonzero(np.diff(_run_starts(_group(kb, slots)) // _TASK)) + 1
         tasks += [(kb, part) for part in np.split(slots, cuts)]
     keys, counts = map(np.concatenate, zip(*cpu.in_threads(count, tasks), strict=True))
-    keys, first = np.unique(keys, return_index=True)  # The earlier sample has the say.
+    keys, first = np.unique(keys, return_index=True)  # A pattern keeps its first sample's counts.
     kept = (-counts[first, RIGHT]).argsort(kind="stable")[:_KEPT]
     return Patterns.of(keys[kept], counts[first[kept]])
 
@@ -92,7 +96,7 @@ def _run_starts(ordered: np.ndarray) -> np.ndarray:
 
 @numba.njit(cache=True, nogil=True)
 def _count(
-    graph: Graph, queries: Queries, answer: np.ndarray, ballot: Ballot
+    graph: Graph, queries: Queries, answer: np.ndarray, weight: np.ndarray, ballot: Ballot
 ) -> tuple[np.ndarray, np.ndarray]:
     cells, size = empty_cells(_PER_TASK), 0
     keys, counts = np.empty(_PER_TASK, np.int64), np.empty((_PER_TASK, 4), np.float32)
@@ -113,9 +117,9 @@ def _count(
                 cells[cell], keys[size], counts[size] = size, key, 0
                 size += 1
             row = cells[cell]
-            counts[row, RIGHT] += right[p]
-            counts[row, CASES] += offers
-            counts[row, DISTINCT] += right[p] + (offers - right[p]) / answers
-            counts[row, QUERIES] += 1
-    kept = np.flatnonzero(counts[:size, RIGHT])
+            counts[row, RIGHT] += weight[q] * right[p]
+            counts[row, CASES] += weight[q] * offers
+            counts[row, DISTINCT] += weight[q] * (right[p] + (offers - right[p]) / answers)
+            counts[row, QUERIES] += weight[q]
+    kept = np.flatnonzero(counts[:size, RIGHT] >= 1)
     return keys[kept], counts[kept]

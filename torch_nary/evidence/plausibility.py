@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from torch_nary.evidence.batches import batches_by_role
-from torch_nary.evidence.evidence import Evidence
+from torch_nary.data import QueryBatch
+from torch_nary.evidence.counts import batches_by_role
+from torch_nary.evidence.graph_evidence import GraphEvidence
 from torch_nary.evidence.index import FactIndex
 from torch_nary.evidence.patterns import Patterns, count_patterns, sample_slots
 from torch_nary.evidence.reranker import Example, Reranker
@@ -19,10 +20,10 @@ from torch_nary.evidence.shortlist import shortlist
 from torch_nary.train import Settings
 
 _COUNTED, _EXAMPLES = 100_000, 8_000  # Queries, for the patterns and for the reranker.
-_FITTING = Settings(epochs=4, lr=0.01, weight_decay=0.3)
+_FITTING = Settings(epochs=4, lr=0.01, batch_size=128, weight_decay=0.3)
 
 
-class Verdicts(NamedTuple):
+class SlotScores(NamedTuple):
     """Per slot: the probability of its entity, and the best other entity with its probability."""
 
     own: np.ndarray
@@ -30,26 +31,24 @@ class Verdicts(NamedTuple):
     rivals: np.ndarray
 
 
-def fit_judge(index: FactIndex, patterns: Patterns | None) -> Evidence:
+def fit_auditor(index: FactIndex, patterns: Patterns | None) -> GraphEvidence:
     """A reranker of counts, fitted on a sample of the indexed facts with each left out in turn."""
     kb, rng = index.kb, np.random.default_rng(0)
     patterns = patterns or count_patterns(index, [(kb, sample_slots(kb, _COUNTED, rng))])
     examples = []
     for _, batch, counts in _counts(index, rng.permutation(len(kb.role))[:_EXAMPLES]):
-        lists, _ = shortlist(index, patterns, kb, batch, counts, 1.0, own=True)
+        lists, _ = shortlist(index, patterns, QueryBatch.of_slots(kb, batch), counts, 1.0, True)
         answer = torch.from_numpy(kb.vocabulary.column[kb.entity[batch]])
         examples.append(Example.of(lists, answer))
-    with torch.random.fork_rng([]), torch.enable_grad():
-        torch.manual_seed(0)
-        reranker = Reranker()
-        reranker.fit(examples, _FITTING)
-    return Evidence(patterns, reranker, 1.0)
+    reranker = Reranker(random := torch.Generator().manual_seed(0))
+    reranker.fit(examples, _FITTING, random)
+    return GraphEvidence(patterns, reranker, 1.0)
 
 
-def judge(index: FactIndex, evidence: Evidence, slots: np.ndarray) -> Verdicts:
+def score_slots(index: FactIndex, evidence: GraphEvidence, slots: np.ndarray) -> SlotScores:
     """Opens these slots of the indexed facts, each with its own fact left out.
 
-    ``evidence`` is from :func:`fit_judge`.
+    ``evidence`` is from :func:`fit_auditor`.
     """
     kb, words = index.kb, index.kb.vocabulary
     own, rivals = np.empty((2, len(kb.role)))
@@ -61,8 +60,9 @@ def judge(index: FactIndex, evidence: Evidence, slots: np.ndarray) -> Verdicts:
         np.bincount(kb.role, minlength=kb.num_roles) + 2
     )
     for role, batch, counts in _counts(index, slots):
-        chance = evidence.rescore(index, kb, batch, counts, own=True).numpy()
-        query, known = index.known.others(kb, batch)
+        queries = QueryBatch.of_slots(kb, batch)
+        chance = evidence.rescore(index, queries, counts, leave_one_out=True).numpy()
+        query, known = index.known.others(queries)
         answers = np.bincount(query, minlength=len(batch))
         new = np.where(answers > 0, several[role], 1)
         row, column = np.arange(len(batch)), words.column[kb.entity[batch]]
@@ -72,7 +72,7 @@ def judge(index: FactIndex, evidence: Evidence, slots: np.ndarray) -> Verdicts:
         best = chance.argmax(1)
         rival[batch] = words.candidates[words.role_type[role]][best]
         rivals[batch] = np.exp(chance[row, best]) * new
-    return Verdicts(own[slots], rival[slots], rivals[slots])
+    return SlotScores(own[slots], rival[slots], rivals[slots])
 
 
 def _counts(index: FactIndex, slots: np.ndarray) -> Iterator[tuple[int, np.ndarray, torch.Tensor]]:

@@ -1,17 +1,31 @@
-"""The evidence for an answer, in words."""
+"""The evidence for an answer, as a sentence whose counts a reader can recount."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
-from torch_nary.data import KnowledgeBase
-from torch_nary.evidence.ballot import Ballot, new_ballot
+from torch_nary.data import KnowledgeBase, QueryBatch, Vocabulary
+from torch_nary.data.ragged import pointers
+from torch_nary.errors import quoted
+from torch_nary.evidence.ballot import new_ballot
 from torch_nary.evidence.hashing import EMPTY
-from torch_nary.evidence.index import FactIndex, Queries
-from torch_nary.evidence.patterns import CASES, RIGHT, Patterns, precision, rows_of
+from torch_nary.evidence.indexes import Indexes
+from torch_nary.evidence.lookup import FactLookup
+from torch_nary.evidence.patterns import Patterns, precision, rows_of
 from torch_nary.evidence.walk import ECHO, LINK, PATH, walk
 
-_REASONS = 3  # The most reasons for one answer.
+REASONS = 3
+"""The most reasons for one answer."""
+
+_CONDITIONS = 3  # The most slots that a reason names with their values,
+_SHORT = 90  # in at most about this many characters.
+_LABEL = 60  # A longer label is cut.
+
+Slots = tuple[tuple[int, int], ...]
+Fact = tuple[str, list[tuple[str, str]]]
 
 
 @dataclass(frozen=True)
@@ -19,32 +33,38 @@ class Reason:
     """Why an entity is offered.
 
     Attributes:
-        pattern: How the answer relates to the given slots, in words.
-        right: How often the pattern suggested the missing entity of a training fact.
-        cases: How many suggestions it made for those facts. Both are 0 for a known answer.
-        facts: Known facts that fit it here, as :meth:`KnowledgeBase.labels` gives them.
+        pattern: The reason, as one sentence.
+        right: How many of the facts or rows that it describes have the answer.
+        cases: How many it describes. Both are 0 for a known answer.
+        facts: Known facts that fit it, as :meth:`KnowledgeBase.labels` gives them.
     """
 
     pattern: str
-    right: int
-    cases: int
-    facts: list[tuple[str, list[tuple[str, str]]]]
-
-    def lines(self) -> list[str]:
-        """The pattern with its counts, and then each fact."""
-        facts = (f"  {in_words(fact)}" for fact in self.facts)
-        record = f": right in {self.right:,} of {self.cases:,} cases" if self.cases else ""
-        return [self.pattern + record, *facts]
-
-    def in_one_line(self) -> str:
-        """The same, for a table's cell."""
-        return "; ".join(line.strip() for line in self.lines())
+    right: float
+    cases: float
+    facts: list[Fact]
 
     def __str__(self) -> str:
-        return "\n".join(self.lines())
+        return self.pattern
 
 
-def in_words(fact: tuple[str, list[tuple[str, str]]]) -> str:
+class Claim(NamedTuple):
+    """That among the facts of ``relation`` with the ``given`` slots, some have ``answer`` in ``role``.
+
+    Attributes:
+        remark: How the given slots relate to the query, if they are not its own.
+        via: The facts that lead from the query to them.
+    """
+
+    relation: int
+    role: int
+    answer: int
+    given: Slots
+    remark: str = ""
+    via: tuple[int, ...] = ()
+
+
+def in_words(fact: Fact) -> str:
     """``relation(role=label, ...)``, from what :meth:`KnowledgeBase.labels` gives."""
     return f"{fact[0]}({', '.join(map('='.join, fact[1]))})"
 
@@ -54,99 +74,150 @@ def known_answer(kb: KnowledgeBase, fact: int) -> Reason:
     return Reason("a known answer", 0, 0, [kb.labels(fact)])
 
 
-def reasons(
-    index: FactIndex,
+def counted(lookup: FactLookup, claims: Sequence[Sequence[Claim]]) -> list[list[Reason]]:
+    """Each claim that some fact bears out, with its exact counts. Equal ones are counted once."""
+    kb, distinct = lookup.kb, list(dict.fromkeys(claim for own in claims for claim in own))
+    if not distinct:
+        return [[] for _ in claims]
+    asked: dict[tuple[int, int, Slots], int] = {}
+    query = np.array(
+        [asked.setdefault((c.relation, c.role, c.given), len(asked)) for c in distinct]
+    )
+    relation, role, given = zip(*asked, strict=True)
+    slots = np.array([slot for own in given for slot in own], np.int64).reshape(-1, 2).T
+    ptr = pointers(np.array([len(own) for own in given]))
+    found = lookup.answers(
+        QueryBatch.asking(kb.vocabulary, np.array(relation), np.array(role), ptr, *slots)
+    )
+    places = found.find(query, np.array([claim.answer for claim in distinct]))
+
+    reasons, labels = {}, cache(kb.labels)
+    for claim, q, at in zip(distinct, query.tolist(), places.tolist(), strict=True):
+        if at >= 0:
+            right, cases = _plain(found.count[at]), _plain(found.total[q])
+            facts = [labels(fact) for fact in dict.fromkeys((*claim.via, int(found.fact[at])))]
+            sentence = _sentence(kb, claim, right, cases, lookup.has_gaps[claim.role])
+            reasons[claim] = Reason(sentence, right, cases, facts)
+    return [[reasons[claim] for claim in dict.fromkeys(own) if claim in reasons] for own in claims]
+
+
+def pattern_reasons(
+    facts: Indexes,
     patterns: Patterns,
-    kb: KnowledgeBase,
-    slots: np.ndarray,
+    queries: QueryBatch,
     answers: np.ndarray,
-    most: int = _REASONS,
-    own: bool = False,
+    most: int = REASONS,
+    leave_one_out: bool = False,
 ) -> list[list[Reason]]:
-    """The best reasons for each of ``answers``, ``[slots, k]``, as one list of ``slots * k``.
-
-    With ``own``, ``kb`` is the indexed facts, and no query's own fact is among its reasons.
-    """
-    queries, ballot = index.queries(kb, slots, own), new_ballot(index.graph)
-    return [
-        found
-        for q, entities in enumerate(answers)
-        for found in _explain(index, patterns, queries, q, ballot, entities, most)
-    ]
-
-
-def best_reasons(
-    known: KnowledgeBase,
-    evidence: tuple[FactIndex, Patterns] | None,
-    kb: KnowledgeBase,
-    slots: np.ndarray,
-    answers: np.ndarray,
-    own: bool = False,
-) -> list[list[Reason]]:
-    """At most one reason for each slot's answer: a ``known`` fact that states it, or a pattern."""
-    why: list[list[Reason]] = [[] for _ in slots]
-    if evidence:
-        why = reasons(*evidence, kb, slots, answers[:, None], 1, own)
-    keys, order = kb.keys_with(slots, answers), known.keys.argsort()
-    fact = order.take(np.searchsorted(known.keys[order], keys), mode="clip")
-    for q in np.flatnonzero(known.keys[fact] == keys):
-        why[q] = [known_answer(known, fact[q])]
-    return why
+    """For each of ``answers``, ``[queries, k]``, what its most precise patterns found."""
+    index, kb = facts.graph, facts.graph.kb
+    asked, ballot = index.queries(queries, leave_one_out), new_ballot(index.graph)
+    claims: list[list[Claim]] = []
+    echoes: list[tuple[int, int, Reason]] = []
+    for q, entities in enumerate(answers):
+        found, votes = walk(index.graph, asked, q, ballot)
+        rows = rows_of(patterns, ballot.pattern_keys[: len(found)])[votes["pattern"]]
+        usable = np.flatnonzero((votes["counts"] > 0) & (rows != EMPTY))
+        visible, suggested = slice(*asked.ptr[q : q + 2]), votes["entity"][usable]
+        given = set(asked.entity[visible].tolist())
+        for answer in entities.tolist():
+            own, chosen = usable[suggested == answer], []
+            order = (-precision.py_func(patterns.counts[rows[own]].T)).argsort(kind="stable")
+            for vote in votes[own[order[:most]]]:
+                if (kind := found["kind"][vote["pattern"]]) == ECHO:
+                    roles = (asked.open_role[q], asked.role[visible][vote["entry"]])
+                    echoes.append(
+                        (len(claims), len(chosen), _echo(facts.lookup, asked.relation[q], *roles))
+                    )
+                else:
+                    chosen.append(_claim(kb, given, kind, vote, votes))
+            claims.append(chosen)
+    reasons = counted(facts.lookup, claims)
+    for at, place, reason in echoes:
+        reasons[at].insert(place, reason)
+    return reasons
 
 
-def _explain(
-    index: FactIndex,
-    patterns: Patterns,
-    queries: Queries,
-    q: int,
-    ballot: Ballot,
-    answers: np.ndarray,
-    most: int,
-) -> list[list[Reason]]:
-    kb, visible = index.kb, slice(*queries.ptr[q : q + 2])
-    found, votes = walk(index.graph, queries, q, ballot)
-    rows = rows_of(patterns, ballot.pattern_keys[: len(found)])[votes["pattern"]]
-    given = list(zip(queries.role[visible].tolist(), queries.entity[visible].tolist(), strict=True))
+def _claim(
+    kb: KnowledgeBase, given: set[int], kind: int, vote: np.void, votes: np.ndarray
+) -> Claim:
+    """What a walk found in its last fact."""
 
-    def name(role: int) -> str:
-        """A role as a noun. A position alone would read as a number."""
-        label = kb.vocabulary.roles[role].name
-        return f"slot {label}" if kb.vocabulary.layout == "tuples" else label
+    def beside(slot: int) -> list[tuple[int, int]]:
+        others = (s for s in range(*kb.ptr[kb.fact[slot] : kb.fact[slot] + 2]) if s != slot)
+        return sorted((int(kb.role[s]), int(kb.entity[s])) for s in others)
 
-    def a_fact(of: int, but: int = -1) -> str:
-        """The fact of the slot ``of``, by what it shares with the query."""
-        slots = [s for s in range(kb.ptr[kb.fact[of]], kb.ptr[kb.fact[of] + 1]) if s != but]
-        pairs = [(name(kb.role[s]), name(r)) for s in slots for r, e in given if e == kb.entity[s]]
-        same = " and ".join(dict.fromkeys(own for own, ours in pairs if own == ours))
-        terms = [f"with the same {same}"] if same else []
-        terms += [f"whose {own} is the given {ours}" for own, ours in pairs if own != ours]
-        relation = kb.vocabulary.relations[kb.relation[kb.fact[of]]]
-        return f"a fact of {relation} {' and '.join(dict.fromkeys(terms))}".rstrip()
+    def shared(slot: int) -> Slots:
+        return tuple(pair for pair in beside(slot) if pair[1] in given)[:_CONDITIONS]
 
-    def describe(vote: np.void) -> tuple[str, list[int]]:
-        kind, entry, last = found["kind"][vote["pattern"]], vote["entry"], vote["exit"]
-        if kind == ECHO:
-            return f"the given {name(given[entry][0])} itself", []
-        start = f"the {name(kb.role[last])} in"
-        if kind == LINK:
-            return f"{start} {a_fact(last)}", [last]
-        if kind == PATH:
-            link, relation = votes[vote["parent"]], kb.relation[kb.fact[last]]
-            step = f"a fact of {kb.vocabulary.relations[relation]} whose {name(kb.role[entry])} is"
-            return f"{start} {step} {describe(link)[0]}", [link["exit"], last]
-        text = (
-            f"{start} {a_fact(last, but=last)}, in place of {vote['parent']} of the known answers"
-        )
-        return text, [entry, last]
+    words, entry, last = kb.vocabulary, vote["entry"], vote["exit"]
+    head = (int(kb.relation[kb.fact[last]]), int(kb.role[last]), int(vote["entity"]))
+    if kind == LINK:
+        return Claim(*head, shared(last))
+    if kind == PATH:
+        link = votes[vote["parent"]]["exit"]
+        fact, bridge = int(kb.fact[link]), ((int(kb.role[entry]), int(kb.entity[entry])),)
+        remark = f", the {_name(words, kb.role[link])} in a {_noun(kb, kb.relation[fact], 1)}"
+        return Claim(*head, bridge, f"{remark} where {_listed(words, shared(link)[:1])}", (fact,))
+    remark = (
+        f", which also give the known answer {quoted(words.entities[kb.entity[entry]], _LABEL)}"
+    )
+    return Claim(*head, tuple(beside(last)[:_CONDITIONS]), remark, (int(kb.fact[entry]),))
 
-    def of(answer: int) -> list[Reason]:
-        own = np.flatnonzero((votes["entity"] == answer) & (votes["counts"] > 0) & (rows != EMPTY))
-        counts = patterns.counts[rows[own]]
-        chosen = []
-        for i in (-precision.py_func(counts.T)).argsort(kind="stable")[:most]:
-            text, slots = describe(votes[own[i]])
-            facts = [kb.labels(fact) for fact in dict.fromkeys(kb.fact[slots])]
-            chosen.append(Reason(text, int(counts[i, RIGHT]), int(counts[i, CASES]), facts))
-        return chosen
 
-    return [of(answer) for answer in answers]
+def _echo(lookup: FactLookup, relation: int, role: int, other: int) -> Reason:
+    """How many of a relation's facts have the same entity in two roles."""
+    kb, pairs = lookup.kb, []
+    for start, stop in lookup.role_runs(np.array([role, other])):
+        own = lookup.facts[start:stop] << 32 | lookup.pairs[start:stop] & 0xFFFFFFFF
+        pairs.append(own[kb.relation[own >> 32] == relation])
+    twice = np.unique_counts(pairs[0])
+    same = twice.values[twice.counts > 1] if role == other else np.intersect1d(*pairs)
+    facts, words = np.unique(same >> 32), kb.vocabulary
+    right, cases = (_plain(kb.count[own].sum()) for own in (facts, kb.relation == relation))
+    what = "has one value twice" if role == other else f"is the same as {_name(words, other)}"
+    sentence = f"{_name(words, role)} {what} in {_share(kb, relation, right, cases)}"
+    return Reason(sentence, right, cases, [kb.labels(fact) for fact in facts[:1]])
+
+
+def _sentence(kb: KnowledgeBase, claim: Claim, right: float, cases: float, gaps: bool) -> str:
+    words, given = kb.vocabulary, claim.given
+    start = f"{_name(words, claim.role)} is {quoted(words.entities[claim.answer], _LABEL)}"
+    start += f" in {_share(kb, claim.relation, right, cases)}"
+    conditions = _listed(words, given)
+    if kb.is_table and not claim.remark and (given[_CONDITIONS:] or len(conditions) > _SHORT):
+        names = _joined(list(dict.fromkeys(_name(words, role) for role, _ in given)))
+        same = f"the same {names}" if len(given) <= 5 else f"all {len(given)} of the given values"
+        return f"{start} with {'a value there and ' * gaps}{same}"
+    if not given:
+        return f"{start}{' with a value there' * gaps}"
+    return f"{start} where {'it is filled and ' * gaps}{conditions}{claim.remark}"
+
+
+def _share(kb: KnowledgeBase, relation: int, right: float, cases: float) -> str:
+    if right == cases == 1:
+        return f"the 1 {_noun(kb, relation, 1)}"
+    return f"{right:,} of the {cases:,} {_noun(kb, relation, cases)}"
+
+
+def _noun(kb: KnowledgeBase, relation: int, count: float) -> str:
+    noun = ("row" if kb.is_table else "fact") + "s" * (count != 1)
+    return f"{noun} of {kb.vocabulary.relations[relation]}" if kb.num_relations > 1 else noun
+
+
+def _listed(words: Vocabulary, slots: Slots) -> str:
+    return _joined([f"{_name(words, r)} is {quoted(words.entities[e], _LABEL)}" for r, e in slots])
+
+
+def _joined(parts: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+
+def _name(words: Vocabulary, role: int) -> str:
+    """A role as a noun. A position alone would read as a number."""
+    name = words.roles[role].name
+    return f"slot {name}" if words.layout == "tuples" else name
+
+
+def _plain(count: float) -> float:
+    return int(count) if count == int(count) else round(float(count), 3)

@@ -7,8 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torch_nary.data import KnowledgeBase
-from torch_nary.data.ragged import expand
+from torch_nary.data import QueryBatch
 from torch_nary.evidence.ballot import Ballot, new_ballot
 from torch_nary.evidence.hashing import EMPTY
 from torch_nary.evidence.index import FactIndex, Graph, Queries
@@ -61,39 +60,40 @@ class Shortlists(NamedTuple):
 def shortlist(
     index: FactIndex,
     patterns: Patterns,
-    kb: KnowledgeBase,
-    slots: np.ndarray,
+    asked: QueryBatch,
     scores: Tensor,
     scale: float,
-    own: bool = False,
+    leave_one_out: bool = False,
 ) -> tuple[Shortlists, Tensor]:
     """Lists the candidates with the highest prior, leaving out the answers that ``index`` knows.
 
-    ``scores``, a head's for slots of one type, are used up. The second result, of their shape, has
+    ``scores``, a head's for queries of one type, are used up. The second result, of their shape, has
     the priors of the candidates that are not listed, and infinity for the known answers. With
-    ``own``, ``kb`` is the indexed facts, and each query is listed as if its fact were not.
+    ``leave_one_out``, each query is listed as if its own fact were not among the indexed ones.
     """
     chance = scores.to("cpu", torch.float32)
     chance.sub_(chance.amax(1, keepdim=True)).mul_(scale).clamp_(min=-50).exp_()
-    queries, words = index.queries(kb, slots, own), kb.vocabulary
-    column = np.full((len(slots), LENGTH), -1)
-    tally = np.zeros((len(slots), LENGTH, _KINDS, _TALLIES), np.float32)
-    prior, model = np.zeros((2, len(slots), LENGTH + 1), np.float32)
+    queries, words = index.queries(asked, leave_one_out), asked.vocabulary
+    column = np.full((len(asked), LENGTH), -1)
+    tally = np.zeros((len(asked), LENGTH, _KINDS, _TALLIES), np.float32)
+    prior, model = np.zeros((2, len(asked), LENGTH + 1), np.float32)
     outputs = (words.column, chance.numpy(), column, tally, prior, model)
     cpu.in_threads(
         lambda part: _list(index.graph, patterns, queries, part, new_ballot(index.graph), *outputs),
-        np.array_split(np.arange(len(slots)), -(-len(slots) // _TASK)),
+        np.array_split(np.arange(len(asked)), -(-len(asked) // _TASK)),
     )
 
     entity, role = words.candidates[queries.type[0]][column], queries.open_role[:, None]
     count, visible = index.count(role, entity), np.diff(queries.ptr)
     degree = index.degree[entity]
-    if own:
-        row, within = expand(kb.ptr[kb.fact[slots]], kb.arity[kb.fact[slots]])
-        same = entity[row] == kb.entity[within, None]
+    if leave_one_out:
+        row = np.r_[asked.query, np.arange(len(asked))]
+        same = entity[row] == np.r_[asked.entity, asked.answer][:, None]
         at, place = np.divmod(np.flatnonzero(same), LENGTH)
         np.subtract.at(degree, (row[at], place), 1)
-        np.subtract.at(count, (row[at], place), role[row[at], 0] == kb.role[within[at]])
+        np.subtract.at(
+            count, (row[at], place), role[row[at], 0] == np.r_[asked.role, asked.open_role][at]
+        )
 
     def least(values: np.ndarray) -> np.ndarray:
         """The smallest value among each query's visible slots."""
@@ -103,8 +103,8 @@ def shortlist(
         visible,
         queries.missing.clip(min=0),
         np.diff(queries.known_ptr),
-        least(index.degree[queries.entity] - own) * (visible > 0),
-        least(index.count(queries.role, queries.entity) - own) * (visible > 0),
+        least(index.degree[queries.entity] - leave_one_out) * (visible > 0),
+        least(index.count(queries.role, queries.entity) - leave_one_out) * (visible > 0),
     )
     counts = (count, degree, np.arange(LENGTH), *(a[:, None] for a in of_query))
     chances = (

@@ -14,7 +14,7 @@ from torch_nary.data import KnowledgeBase
 from torch_nary.data.contest import Contest
 from torch_nary.datasets.ogb import load_ogb
 from torch_nary.errors import InputError
-from torch_nary.evaluate import Scorer
+from torch_nary.evaluate import EmbeddingScorer
 from torch_nary.evaluate.ogb import evaluator, official_metrics
 from torch_nary.files import write_atomically
 from torch_nary.leaderboard.form import as_markdown, fill_in, hardware
@@ -104,7 +104,7 @@ def _run(
     start = time.monotonic()
     with torch.no_grad():
         x = vectors_for(model.encoder, kb, settings, shard).own()
-    scorer = Scorer(model.head, x, kb.vocabulary, shard=shard)
+    scorer = EmbeddingScorer(model.head, x, kb.vocabulary, shard=shard)
     parameters = sum(p.numel() for p in model.parameters())
     if isinstance(model.encoder, ShardedEncoder):
         parameters += (kb.num_entities - len(x)) * x.size(1)

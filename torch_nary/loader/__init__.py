@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from torch_nary.lazy import late_names
 from torch_nary.loader.negatives import OwnNegatives, Sample, SharedNegatives
-from torch_nary.loader.queries import Batch, QueryLoader
+from torch_nary.loader.queries import Batch, query_batches, slot_batches
 
 if TYPE_CHECKING:
     from torch_nary.loader.neighbors import FactNeighborLoader, FactNeighborSampler
@@ -18,7 +18,8 @@ __all__ = [
     "FactNeighborLoader",
     "FactNeighborSampler",
     "OwnNegatives",
-    "QueryLoader",
     "Sample",
     "SharedNegatives",
+    "query_batches",
+    "slot_batches",
 ]

@@ -1,5 +1,6 @@
 """Negatives: entities that a batch of queries is contrasted with."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -62,7 +63,9 @@ class SharedNegatives:
     def _true(self, slots: np.ndarray, negatives: np.ndarray) -> np.ndarray:
         """Goes through a query's answers or, if it has far more of those, its negatives."""
         kb, known = self._kb, self._known
-        start, stop, answers = known.runs(kb, slots) if known else (slots, slots + 1, kb.entity)
+        start, stop, answers = (
+            known.runs(kb.query_keys(slots)) if known else (slots, slots + 1, kb.entity)
+        )
         hubs = np.flatnonzero(stop - start > _SCANNED * len(negatives))
         stop[hubs] = start[hubs]
         self._column[negatives] = np.arange(len(negatives))
@@ -113,3 +116,24 @@ class OwnNegatives:
             true = negatives == kb.entity[slots, None]
         weight = np.full(self._count, len(population) / self._count, np.float32)
         return Sample(negatives, np.stack(np.divmod(np.flatnonzero(true), self._count)), weight)
+
+
+def with_pooled_types(kb: KnowledgeBase, most: int) -> KnowledgeBase:
+    """The facts with small types joined into pools of up to ``most`` entities.
+
+    A batch has one type, so a table would otherwise take a batch per column in every step. A
+    softmax over a pool still gives the right odds among each of its types' entities.
+    """
+    words, pool, pools, held = kb.vocabulary, np.empty(len(kb.vocabulary.types), np.int64), 0, 0
+    sizes = np.array([len(entities) for entities in words.candidates])
+    for kind in sizes.argsort(kind="stable"):
+        if held and held + sizes[kind] > most:
+            pools, held = pools + 1, 0
+        pool[kind], held = pools, held + sizes[kind]
+    pooled = replace(
+        words,
+        roles=tuple(role._replace(type=int(pool[role.type])) for role in words.roles),
+        types=tuple(map(str, range(pools + 1))),
+        entity_types=tuple(pool[list(words.entity_types)].tolist()),
+    )
+    return kb.with_vocabulary(pooled)

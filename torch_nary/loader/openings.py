@@ -1,4 +1,4 @@
-"""Which slots of a training fact are opened, and how much the fact counts."""
+"""Which facts an epoch trains on, which of their slots are opened, and how much each counts."""
 
 import numpy as np
 
@@ -8,8 +8,24 @@ from torch_nary.data.roles import fillers
 
 OPENINGS = ("all", "in-turn", "uniform", "bernoulli")
 
+_FEW_ROWS = 20_000  # An epoch has all rows up to this many, however few of them are distinct.
 
-class Opener:
+
+def epoch_size(kb: KnowledgeBase) -> int:
+    """How many facts an epoch draws: one per row, unless that is far more than are distinct."""
+    return max(len(kb), int(min(kb.whole_rows.sum(), max(_FEW_ROWS, 2 * len(kb)))))
+
+
+def epoch_order(kb: KnowledgeBase, rng: np.random.Generator) -> np.ndarray:
+    """The facts of an epoch, shuffled. Each comes up in proportion to its count."""
+    if not kb.weighted:
+        return rng.permutation(len(kb))
+    size, ends = epoch_size(kb), kb.count.cumsum()
+    marks = (np.arange(size) + rng.random()) * (ends[-1] / size)  # Systematic sampling.
+    return rng.permutation(ends.searchsorted(marks).clip(max=len(kb) - 1))
+
+
+class OpenSlotSampler:
     """Opens all slots of a fact, or one: the next in each step, any, or one by Bernoulli's rule.
 
     That rule, from TransH, picks a role in proportion to its mean number of facts per entity.
@@ -39,7 +55,6 @@ def fact_weights(kb: KnowledgeBase) -> np.ndarray:
 
     On triples this is the ``1 / √(8 + n(h, r) + n(r, t))`` of OGB's baselines.
     """
-    _, group, count = np.unique(
-        slot_keys(kb.role, kb.entity), return_inverse=True, return_counts=True
-    )
+    _, group = np.unique(slot_keys(kb.role, kb.entity), return_inverse=True)
+    count = np.bincount(group, kb.count[kb.fact])
     return (np.add.reduceat(count[group] + 4, kb.ptr[:-1]) ** -0.5).astype(np.float32)

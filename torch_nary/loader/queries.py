@@ -1,15 +1,14 @@
-"""A knowledge base's slots, opened as batches of queries."""
+"""Queries, cut into batches of tensors for a head."""
 
 from collections.abc import Iterator
-from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from torch_nary.data import KnowledgeBase
-from torch_nary.data.ragged import expand, split_by
+from torch_nary.data import KnowledgeBase, QueryBatch, Vocabulary
+from torch_nary.data.ragged import split_by
 from torch_nary.nn import OpenFacts
 from torch_nary.ops.pools import SCORES
 
@@ -21,25 +20,28 @@ _SLOTS = 1 << 14  # About the most slots of a batch's facts, whose vectors are a
 
 
 class Batch(NamedTuple):
-    """Queries whose answers are of one type.
+    """Queries as tensors.
 
     Attributes:
-        slots: ``[B]``, the knowledge base's slots that are open.
-        type: The type of the answers.
         facts: What a head sees.
         entity: ``[V]``, the entities in the visible slots.
         answer: ``[B]``, the entities in the open slots.
     """
 
-    slots: np.ndarray
-    type: int
     facts: OpenFacts
     entity: Tensor
     answer: Tensor
 
-    def thinned(self, share: float) -> "Batch":
+    @classmethod
+    def of(cls, queries: QueryBatch, device: torch.device | str = "cpu") -> "Batch":
+        seen = (queries.relation, queries.open_role, queries.query, queries.role)
+        arrays = (*seen, queries.key.view(np.int64), queries.entity, queries.answer)
+        *facts, entity, answer = (torch.from_numpy(array).to(device) for array in arrays)
+        return cls(OpenFacts(*facts), entity, answer)
+
+    def drop_slots(self, share: float) -> "Batch":
         """The batch with about ``share`` of its queries losing slots, each at a random rate."""
-        chosen, rate = torch.rand(2, len(self.slots), device=self.entity.device)
+        chosen, rate = torch.rand(2, len(self.answer), device=self.entity.device)
         rate = (rate * (chosen < share))[self.facts.fact]
         visible = torch.rand_like(rate) >= rate
         relation, open_role, fact, role, key = self.facts
@@ -48,46 +50,42 @@ class Batch(NamedTuple):
         return self._replace(facts=facts, entity=self.entity[visible])
 
 
-class QueryLoader:
-    """Cuts slots into batches, each of whose score matrices stays small.
+def slot_batches(
+    kb: KnowledgeBase, slots: np.ndarray, negatives: int | None = None, size: int = 1
+) -> Iterator[tuple[np.ndarray, int]]:
+    """:func:`query_batches` for the queries that open these slots. It gives slots, not indices."""
+    fact = kb.fact[slots]
+    shape = (kb.relation[fact], kb.role[slots], kb.arity[fact])
+    return ((slots[i], kind) for i, kind in _batches(kb.vocabulary, *shape, negatives, size))
 
-    ``keys`` has one for each slot, to stand in for its query's own.
+
+def query_batches(
+    queries: QueryBatch, negatives: int | None = None, size: int = 1
+) -> Iterator[tuple[np.ndarray, int]]:
+    """The indices of queries whose answers are of one type, and that type.
+
+    A batch's scores against ``negatives`` entities, or else all, stay small. ``size`` scales it.
     """
+    shape = (queries.relation, queries.open_role, queries.size + 1)
+    return _batches(queries.vocabulary, *shape, negatives, size)
 
-    def __init__(self, kb: KnowledgeBase, device: torch.device, keys: np.ndarray | None = None):
-        self.kb, self._device, self._keys = kb, device, keys
 
-    def batches(self, slots: np.ndarray, negatives: int | None = None) -> Iterator[Batch]:
-        """The batch of each of the :meth:`groups`."""
-        size = 1 if self._device.type == "cpu" else 8  # A GPU waits for each launch.
-        return starmap(self.batch, self.groups(slots, negatives, size))
-
-    def groups(
-        self, slots: np.ndarray, negatives: int | None = None, size: int = 1
-    ) -> Iterator[tuple[np.ndarray, int]]:
-        """Slots of one type, and that type, for ``size`` batches against ``negatives`` or all."""
-        kb = self.kb
-        role = kb.role[slots]
-        kinds = kb.vocabulary.role_type[role]
-        # Neighbours with the same relation and role share work, in heads and in `ops`.
-        order = np.lexsort((role, kb.relation[kb.fact[slots]], kinds))
-        for kind, group in split_by(kinds[order], slots[order]):
-            width = min(len(kb.vocabulary.candidates[kind]), negatives or kb.num_entities)
-            least = min(_FEWEST, _MANY_SCORES // width + 1)
-            height = max(size * min(SCORES // width, _QUERIES), _FEW_SCORES // width, least)
-            if (arity := kb.arity[kb.fact[group]].mean()) > _SLOTS / _QUERIES:
-                height = min(height, int(size * _SLOTS / arity) + 1)
-            for start in range(0, len(group), height):
-                yield group[start : start + height], kind
-
-    def batch(self, slots: np.ndarray, kind: int) -> Batch:
-        """The queries that open ``slots``, whose entities are all of the type ``kind``."""
-        kb, fact = self.kb, self.kb.fact[slots]
-        query, visible = expand(kb.ptr[fact], kb.arity[fact] - 1)
-        visible += visible >= slots[query]
-        role, answer = kb.role[slots], kb.entity[slots]
-        key = kb.query_keys(slots) if self._keys is None else self._keys[slots]
-        seen = (kb.relation[fact], role, query, kb.role[visible], key.view(np.int64))
-        arrays = (*seen, kb.entity[visible], answer)
-        *facts, entity, answer = (torch.from_numpy(array).to(self._device) for array in arrays)
-        return Batch(slots, kind, OpenFacts(*facts), entity, answer)
+def _batches(
+    words: Vocabulary,
+    relation: np.ndarray,
+    role: np.ndarray,
+    arities: np.ndarray,
+    negatives: int | None,
+    size: int,
+) -> Iterator[tuple[np.ndarray, int]]:
+    kinds = words.role_type[role]
+    # Neighbours with the same relation and role share work, in heads and in `ops`.
+    order = np.lexsort((role, relation, kinds))
+    for kind, group in split_by(kinds[order], order):
+        width = max(1, min(len(words.candidates[kind]), negatives or len(words.entities)))
+        least = min(_FEWEST, _MANY_SCORES // width + 1)
+        height = max(size * min(SCORES // width, _QUERIES), _FEW_SCORES // width, least)
+        if (arity := arities[group].mean()) > _SLOTS / _QUERIES:
+            height = min(height, int(size * _SLOTS / arity) + 1)
+        for start in range(0, len(group), height):
+            yield group[start : start + height], kind

@@ -81,7 +81,7 @@ class FeatureEncoder(Encoder):
             )
         if len(bad := (~features.isfinite()).any(1).nonzero()):
             raise ValueError(f"The features of entity {int(bad[0])} are not all finite.")
-        self.features = features
+        self.features, self.vocabulary = features, None  # They may be of other entities.
         return self
 
     def forward(self, data: "HeteroData | None" = None, hidden: Tensor | None = None) -> Tensor:

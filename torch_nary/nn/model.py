@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from torch import Tensor
 
+from torch_nary.errors import InputError
 from torch_nary.nn.encoders import Encoder
 from torch_nary.nn.heads.head import Head
 from torch_nary.nn.losses import Loss, SoftmaxLoss
@@ -28,6 +29,15 @@ class Model(Part):
 
     def __init__(self, encoder: Encoder, head: Head, loss: Loss | None = None) -> None:
         super().__init__()
+        for part, kind, needs in (
+            (encoder, Encoder, "forward(data, hidden), which gives a vector per entity"),
+            (head, Head, "query or score"),
+        ):
+            if not isinstance(part, kind):
+                raise InputError(
+                    f"{type(part).__name__} must subclass torch_nary.nn.{kind.__name__}, "
+                    f"and define {needs}."
+                )
         self.encoder, self.head = encoder, head
         self.loss = SoftmaxLoss() if loss is None else loss
         self.arguments["loss"] = self.loss

@@ -14,6 +14,9 @@ class Part(Module):
 
     arguments: dict[str, Any]
 
+    vocabulary: Any = None
+    """Once it has been trained, the labels that its ids stand for."""
+
     replayable = False
     """Whether it launches the same kernels for all inputs of one shape, as a CUDA graph must."""
 

@@ -1,6 +1,7 @@
 """Labels in, labels out: fitting, predicting, saving and loading."""
 
 from torch_nary.predictor.fitting import fit
+from torch_nary.predictor.one_step import complete
 from torch_nary.predictor.predictor import Predictor, load
 
-__all__ = ["Predictor", "fit", "load"]
+__all__ = ["Predictor", "complete", "fit", "load"]

@@ -1,7 +1,6 @@
-"""A model's classes and constructor arguments, as JSON and back."""
+"""A model's parts and their constructor arguments, as JSON and back."""
 
 from collections.abc import Iterable
-from inspect import isclass
 from typing import Any
 
 import numpy as np
@@ -11,23 +10,53 @@ from torch_nary import nn
 from torch_nary.errors import InputError
 from torch_nary.nn.part import Part
 
-_OURS = {name: kind for name, kind in vars(nn).items() if isclass(kind) and issubclass(kind, Part)}
+KINDS: dict[str, type[Part]] = {
+    "model": nn.Model,
+    "ensemble": nn.Ensemble,
+    "lookupencoder": nn.LookupEncoder,
+    "featureencoder": nn.FeatureEncoder,
+    "factgraphencoder": nn.FactGraphEncoder,
+    "shardedencoder": nn.ShardedEncoder,
+    "nodepiece": nn.NodePiece,
+    "autosf": nn.AutoSF,
+    "clique": nn.Clique,
+    "complex": nn.ComplEx,
+    "correlate": nn.CoRelatE,
+    "distmult": nn.DistMult,
+    "gmtransh": nn.GmTransH,
+    "mtransh": nn.MTransH,
+    "ntn": nn.NTN,
+    "rotate": nn.RotatE,
+    "slotmixer": nn.SlotMixer,
+    "transe": nn.TransE,
+    "transh": nn.TransH,
+    "transr": nn.TransR,
+    "triplere": nn.TripleRE,
+    "binarycrossentropyloss": nn.BinaryCrossEntropyLoss,
+    "jointloss": nn.JointLoss,
+    "marginloss": nn.MarginLoss,
+    "relationpredictionloss": nn.RelationPredictionLoss,
+    "selfadversarialloss": nn.SelfAdversarialLoss,
+    "softmaxloss": nn.SoftmaxLoss,
+}
+"""The built-in parts, by the keys that saved models hold. A class may be renamed, and a key never."""
+
+_KEYS = {kind: key for key, kind in KINDS.items()}
 
 
 def describe(value: Any) -> Any:
     """A part, or one of its arguments, in what JSON can hold."""
     if isinstance(value, Part):
         name = type(value).__name__
-        origin = "part" if _OURS.get(name) is type(value) else "own"
+        origin = {"kind": _KEYS[type(value)]} if type(value) in _KEYS else {"own": name}
         if "*" in value.arguments:
             raise InputError(f"{name} cannot be saved: its constructor must name its arguments.")
         # A part may have been swapped for another since construction.
         parts = {
             k: v for k, v in value.named_children() if isinstance(value.arguments.get(k), Part)
         }
-        return {
-            origin: name,
-            "arguments": {k: describe(v) for k, v in (value.arguments | parts).items()},
+        return origin | {
+            "arguments": {k: describe(v) for k, v in (value.arguments | parts).items()}
         }
     if isinstance(value, list | tuple | range):
         return [describe(item) for item in value]
@@ -48,8 +77,8 @@ def construct(blueprint: Any, own: Iterable[type[Part]]) -> Any:
         return [construct(item, own) for item in blueprint]
     if not isinstance(blueprint, dict):
         return blueprint
-    if "part" in blueprint:
-        kind = _OURS[blueprint["part"]]
+    if "kind" in blueprint:
+        kind = KINDS[blueprint["kind"]]
     else:
         name, classes = blueprint["own"], {kind.__name__: kind for kind in own}
         if name not in classes:
@@ -59,3 +88,15 @@ def construct(blueprint: Any, own: Iterable[type[Part]]) -> Any:
             )
         kind = classes[name]
     return kind(**{key: construct(value, own) for key, value in blueprint["arguments"].items()})
+
+
+def with_kinds(blueprint: Any) -> Any:
+    """A blueprint of format 1, which had class names: in lower case, those are the keys."""
+    if isinstance(blueprint, list):
+        return [with_kinds(item) for item in blueprint]
+    if not isinstance(blueprint, dict):
+        return blueprint
+    origin = (
+        {"kind": blueprint["part"].lower()} if "part" in blueprint else {"own": blueprint["own"]}
+    )
+    return origin | {"arguments": {k: with_kinds(v) for k, v in blueprint["arguments"].items()}}

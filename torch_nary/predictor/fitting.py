@@ -14,6 +14,7 @@ from torch_nary.errors import InputError
 from torch_nary.evidence import Evidence, train_with_evidence
 from torch_nary.nn import Ensemble, Loss, Model, ShardedEncoder
 from torch_nary.predictor.device import resolve_device
+from torch_nary.predictor.labels import in_ids_of
 from torch_nary.predictor.predictor import Predictor
 from torch_nary.train import ProgressBar, Settings, train_members
 from torch_nary.train.vectors import tokenize_all
@@ -80,6 +81,8 @@ def fit(
         (train, valid, test), notes = predictable([train, valid, test])
         for note in notes:
             logging.getLogger("torch_nary").warning(note)
+    else:
+        train, valid, test = in_ids_of(model, train, valid, test)
 
     with torch.random.fork_rng([device] if device.type == "cuda" else []):
         torch.manual_seed(seed)

@@ -1,50 +1,44 @@
-"""A trained model with its facts and labels."""
+"""A trained model with its facts and labels. It forwards each question to a task."""
 
 import os
+import threading
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from torch_nary.data import KnowledgeBase, KnownAnswers, align, check_facts, share_vocabulary
+from torch_nary.context import Context, HeldOut, Snapshot, Trained
+from torch_nary.data import KnowledgeBase, check_facts, share_vocabulary
 from torch_nary.errors import InputError
 from torch_nary.evaluate import Metrics
-from torch_nary.evaluate.calibration import first_answers, reliability
 from torch_nary.evidence import Evidence
 from torch_nary.io import read
 from torch_nary.nn import Encoder, Head, Loss, Model
 from torch_nary.predictor import storage
-from torch_nary.predictor.answers import best_answers
-from torch_nary.predictor.basis import Basis
-from torch_nary.predictor.cliques import over_facts
 from torch_nary.predictor.device import resolve_device
-from torch_nary.predictor.evaluation import evaluate
-from torch_nary.predictor.question import Answerable, Given, as_fact
-from torch_nary.predictor.trained import Trained
+from torch_nary.predictor.labels import in_ids_of, over_facts, remember_labels
+from torch_nary.tasks.evaluate import calibration, evaluate
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from torch_nary.io.sources import Source
-    from torch_nary.predictor.completion import Completion
+    from torch_nary.tasks.complete import Completion
+    from torch_nary.tasks.questions import Given
+
+_CHANGING = threading.Lock()  # Held while a predictor's facts change. A question needs no lock.
+_THRESHOLDS: WeakKeyDictionary[Snapshot, np.ndarray] = WeakKeyDictionary()
 
 
 class Predictor:
     """What :func:`torch_nary.fit` and :func:`torch_nary.load` return.
 
-    Attributes:
-        model: The trained model.
-        train: The facts that it learnt from, which are also its encoder's graph.
-        valid: The facts that chose its weights. May be empty.
-        test: The facts kept for :meth:`evaluate`. May be empty.
-        record: The model's name, seed, settings and figures per epoch, and under ``absorb``
-            whether predictions draw on the valid and test facts.
-        evidence: What was learnt about patterns of facts, if anything.
-        added: The facts from :meth:`add_facts`. Its vocabulary has all labels that are known.
+    Threads may share it. Each call sees the facts as they were when it began. A ``model`` that has
+    been trained before meets the facts by label.
     """
 
     def __init__(
@@ -56,16 +50,63 @@ class Predictor:
         record: dict[str, Any],
         evidence: Evidence | None = None,
         added: KnowledgeBase | None = None,
+        removed: KnowledgeBase | None = None,
     ) -> None:
-        self.model, self.record, self.evidence = model.eval(), record, evidence
-        self.train, self.valid, self.test = train, valid, test
-        self.added = train.select(slice(0)) if added is None else added
+        train, valid, test = in_ids_of(model.eval(), train, valid, test)
+        remember_labels(model, train.vocabulary)
+        none = train.select(slice(0))
+        _, added, removed = share_vocabulary(
+            none, none if added is None else added, removed or none
+        )
+        self._snapshot = Snapshot(
+            Trained(model, evidence, train, valid, record), test, added, removed
+        )
+
+    @property
+    def model(self) -> Model:
+        """The trained model."""
+        return self._snapshot.trained.model
+
+    @property
+    def train(self) -> KnowledgeBase:
+        """The facts that it learnt from, which are also its encoder's graph."""
+        return self._snapshot.trained.train
+
+    @property
+    def valid(self) -> KnowledgeBase:
+        """The facts that chose its weights. May be empty."""
+        return self._snapshot.trained.valid
+
+    @property
+    def test(self) -> KnowledgeBase:
+        """The facts kept for :meth:`evaluate`. May be empty."""
+        return self._snapshot.test
+
+    @property
+    def added(self) -> KnowledgeBase:
+        """The facts from :meth:`add_facts`. Their vocabulary has all labels that are known."""
+        return self._snapshot.added
+
+    @property
+    def evidence(self) -> Evidence | None:
+        """What was learnt about patterns of facts, if anything."""
+        return self._snapshot.trained.evidence
+
+    @property
+    def record(self) -> dict[str, Any]:
+        """The model's name, seed, settings, figures per epoch, and ``absorb``."""
+        return self._snapshot.trained.record
+
+    @property
+    def context(self) -> Context:
+        """The model and the facts that predictions now draw on, as a task takes them."""
+        return self._snapshot.context
 
     def evaluate(
         self,
         facts: KnowledgeBase | None = None,
         *,
-        filtered: bool = True,
+        filtered: bool | None = None,
         also_true: Iterable[KnowledgeBase] = (),
         oracle: bool = False,
     ) -> Metrics:
@@ -76,12 +117,12 @@ class Predictor:
         Args:
             facts: The facts to rank. By default the predictor's test facts.
             filtered: Whether other true answers, in these facts or the predictor's, are left out.
+                By default they are, except in a table, where hits@1 is then what ``complete`` gets.
             also_true: More facts whose answers are left out.
             oracle: For Gm-TransH, its paper's protocol: a fact comes with its group's node, which
                 gives part of the answer away.
         """
-        true = [self.train, self.valid, self.test, self.added, *also_true]
-        return evaluate(self._strict, self._given_or_test(facts), true, filtered, oracle)
+        return evaluate(self._held_out(facts, *also_true), filtered, oracle)
 
     def evaluate_classification(
         self,
@@ -101,98 +142,130 @@ class Predictor:
             valid_false: Others, to fit the thresholds on, in place of corruptions.
             oracle: See :meth:`evaluate`. A corruption keeps its fact's node.
         """
-        from torch_nary.predictor.verdicts import Judge
+        from torch_nary.tasks.classify import evaluate_classification
 
         _check_count(draws, "draws")
         check_facts(false=false, valid_false=valid_false)
-        none, facts = self.added.select(slice(0)), self._given_or_test(facts)
-        basis, (facts, valid, true, false, valid_false) = self._strict.meeting(
-            facts, self.valid, self._all_facts, false or none, valid_false or none, hide=True
-        )
-        judge = Judge(basis, true.joined(facts), oracle)
-        thresholds = judge.thresholds(valid, valid_false or None)
-        return judge.figures(facts, false or None, thresholds, draws)
+        none = self.train.select(slice(0))
+        held = self._held_out(facts, false or none, valid_false or none)
+        return evaluate_classification(held, draws, oracle)
 
     def evaluate_relations(self, facts: KnowledgeBase | None = None) -> dict[str, float]:
         """How :meth:`predict_relation` ranks the relation of each fact, by default of test."""
-        from torch_nary.predictor.relations import Relations
+        from torch_nary.tasks.relations import RelationRanker
 
-        parts = (self._given_or_test(facts), self._all_facts)
-        basis, (facts, true) = self._strict.meeting(*parts, hide=True)
-        return Relations(basis).figures(facts, true.joined(facts))
+        held = self._held_out(facts)
+        return RelationRanker(held.context).figures(held.facts, held.true)
 
     def calibration(self) -> np.ndarray:
         """``[bins, 2]``: the probability of first answers on test, and how many are right."""
-        if not len(self.test):
-            raise InputError("There are no test facts to measure on: give test= to fit.")
-        basis, known = self._strict, KnownAnswers(self._all_facts, asked=self.test)
-        test = self.test.with_vocabulary(self.added.vocabulary)
-        return reliability(*first_answers(basis.scorer, basis.scale, test, known))
+        return calibration(self._held_out(None))
 
     def predict(
-        self, relation: str, role: str, given: Given = (), k: int = 10, include_known: bool = False
+        self,
+        relation: str,
+        role: str | Sequence[str],
+        given: "Given | pd.DataFrame | Sequence[Given]" = (),
+        k: int = 10,
+        include_known: bool | None = None,
+        *,
+        among: Iterable[str] | None = None,
+        reasons: bool | None = None,
     ) -> "pd.DataFrame":
         """The best entities for an open role, with ``score``, ``probability`` and ``evidence``.
 
+        A table's answers also have ``rows``. The frame's ``attrs`` name the known answers that were
+        ``left_out``, and on a table give the probability of an ``unseen`` value.
+
         Args:
             relation: The fact's relation.
-            role: The role to fill.
-            given: The fact's other slots, as a mapping from role to label, or as pairs.
-            k: The most answers to give.
-            include_known: Whether to offer answers that a known fact with these slots has.
+            role: The role to fill, or several, which are then ranked jointly.
+            given: The fact's other slots, as a mapping from role to label, or as pairs. A DataFrame
+                or a list of mappings is many queries, and the answers gain a ``query`` column.
+            k: The most answers to give to a query.
+            include_known: Whether to offer answers that a known fact with these slots has. By
+                default, only on a table.
+            among: The only entities to list.
+            reasons: Whether to give ``evidence``. By default, for a single query.
         """
+        from torch_nary.tasks.joint import predict_jointly
+        from torch_nary.tasks.predict import predict
+        from torch_nary.tasks.questions import read_questions
+
         _check_count(k)
-        fact = as_fact(self.added.vocabulary, relation, role, given)
-        self._answerable.check(fact)
-        basis = self._basis
-        scores = next(basis.scorer(fact, np.array([0]))).scores[0]
-        known = None if include_known else self._all_facts
-        return best_answers(fact, scores, k, known, basis.scale, basis.reasoning)
+        snapshot, roles = self._snapshot, [role] if isinstance(role, str | int) else list(role)
+        questions = read_questions(snapshot.context, relation, roles, given, among)
+        include_known = snapshot.trained.by_rows if include_known is None else include_known
+        explain = questions.names is None if reasons is None else reasons
+        task = predict_jointly if roles[1:] else predict
+        return task(
+            snapshot.context, questions, k, None if include_known else snapshot.known, explain
+        )
+
+    def discover(self, k: int = 100, relation: str | None = None) -> "pd.DataFrame":
+        """The likeliest facts that are not known: a column per role, ``probability``, ``evidence``.
+
+        Args:
+            k: The most facts to list.
+            relation: The only relation to look in.
+        """
+        from torch_nary.tasks.discover import discover
+
+        _check_count(k)
+        snapshot = self._snapshot
+        return discover(snapshot.context, snapshot.known, k, relation)
 
     def predict_relation(self, entities: Sequence[str], k: int = 10) -> "pd.DataFrame":
         """The best relations among some entities, with a ``score`` and the ``slots`` they make."""
-        from torch_nary.predictor.relations import Relations
+        from torch_nary.tasks.relations import RelationRanker
 
         _check_count(k)
-        return Relations(self._basis).best([entities] if isinstance(entities, str) else entities, k)
+        labels = [entities] if isinstance(entities, str) else entities
+        return RelationRanker(self.context).best(labels, k)
 
     def classify(self, facts: KnowledgeBase) -> "pd.DataFrame":
         """A ``score``, its relation's ``threshold`` and a ``verdict`` for each fact, in order."""
-        from torch_nary.predictor.verdicts import Judge, verdicts
+        from torch_nary.tasks.classify import classify, thresholds
 
         check_facts(facts=facts)
-        basis, (facts,) = self._strict.meeting(facts)
-        return verdicts(Judge(basis, facts), facts, self._thresholds)
+        if (snapshot := self._snapshot) not in _THRESHOLDS:
+            _THRESHOLDS[snapshot] = thresholds(snapshot.held_out(self.valid.select(slice(0))))
+        return classify(snapshot.unabsorbed, facts, _THRESHOLDS[snapshot])
 
     def complete(
-        self, table: "Source", *, min_probability: float = 0.0, **options: Any
+        self,
+        table: "Source",
+        *,
+        fill: str | Iterable[str] | None = None,
+        min_probability: float = 0.0,
+        **options: Any,
     ) -> "pd.DataFrame":
         """A copy of a table with its empty cells filled, and columns of probability and evidence.
 
         Args:
             table: A DataFrame or a file. Columns that the model lacks are copied.
+            fill: The columns to fill. By default, all but those that most fitted rows leave empty.
             min_probability: A cell whose best answer is less likely stays empty.
             **options: ``relation``, ``sheets``, ``header_row``, ``delimiter`` or ``encoding``.
         """
-        from torch_nary.predictor.completion import complete
+        from torch_nary.tasks.complete import complete
 
-        needed = self._answerable.needed
-        return complete(table, self._basis, needed, min_probability, options).to_frame()
+        return complete(table, self.context, fill, min_probability, options).to_frame()
 
     def complete_file(
         self,
         table: str | os.PathLike[str],
         out: str | os.PathLike[str],
         *,
+        fill: str | Iterable[str] | None = None,
         min_probability: float = 0.0,
         **options: Any,
     ) -> "Completion":
         """As :meth:`complete`, from file to file: with titles, styles and all sheets."""
-        from torch_nary.predictor.completion import check_target, complete
+        from torch_nary.tasks.complete import check_target, complete
 
         check_target(table, out := Path(out).expanduser())
-        needed = self._answerable.needed
-        return complete(table, self._basis, needed, min_probability, options, out)
+        return complete(table, self.context, fill, min_probability, options, out)
 
     def audit(self, k: int | None = 20, facts: KnowledgeBase | None = None) -> "pd.DataFrame":
         """The least plausible facts, each with its most doubtful slot and a likelier entity.
@@ -201,11 +274,11 @@ class Predictor:
             k: The most facts to list, or ``None`` for all.
             facts: The facts to judge. By default, all that predictions draw on.
         """
-        from torch_nary.predictor.audit import audit
+        from torch_nary.tasks.audit import audit
 
         _check_count(k)
         check_facts(facts=facts)
-        return audit(self._basis, facts, k)
+        return audit(self.context, facts, k)
 
     def similar(self, label: str, k: int = 10, type: str | None = None) -> "pd.DataFrame":
         """The entities of the same type with the nearest vectors, and their cosine ``similarity``.
@@ -215,31 +288,32 @@ class Predictor:
             k: The most entities to list.
             type: Its type or column, if several have the label.
         """
-        from torch_nary.predictor.neighbours import nearest
+        from torch_nary.tasks.similar import nearest
 
         _check_count(k)
-        return nearest(self._basis.vectors, self.added.vocabulary, label, k, type)
+        context = self.context
+        return nearest(context.vectors, context.vocabulary, label, k, type)
 
     def vectors(self) -> "pd.DataFrame":
         """A row per entity: ``entity``, ``type``, and its vector as ``x0``, ``x1``, ..."""
-        from torch_nary.predictor.neighbours import labelled
+        from torch_nary.tasks.similar import labelled
 
-        return labelled(self._basis.vectors, self.added.vocabulary)
+        context = self.context
+        return labelled(context.vectors, context.vocabulary)
 
     def fact_vectors(self, facts: KnowledgeBase) -> Tensor:
         """``[facts, dim]``, whether they were trained on or not."""
         check_facts(facts=facts)
-        basis, (facts,) = self._basis.meeting(facts)
-        return basis.scorer.fact_vectors(basis.checked(facts))
+        context, (facts,) = self.context.align(facts)
+        return context.embedding_scorer.fact_vectors(context.checked(facts))
 
     def nearest_facts(self, fact: KnowledgeBase, k: int = 10) -> "pd.DataFrame":
         """The other known facts whose vectors are nearest to one's, and their ``similarity``."""
-        from torch_nary.predictor.neighbours import nearest_facts
+        from torch_nary.tasks.similar import nearest_facts
 
         _check_count(k)
         check_facts(fact=fact)
-        basis, (fact,) = self._basis.meeting(fact)
-        return nearest_facts(basis, fact, k)
+        return nearest_facts(self.context, fact, k)
 
     def per_slot(
         self,
@@ -265,72 +339,54 @@ class Predictor:
     def add_facts(self, facts: KnowledgeBase) -> None:
         """Makes more facts known, as evidence and as answers, with no training.
 
-        They may name new entities, which can then be given and predicted.
+        They may name new entities, which can then be given and predicted. A table's rows add up.
         """
         check_facts(facts=facts)
-        facts = align(facts, self.added.vocabulary)
-        self.added = self.added.joined(facts.select(~facts.among(self.train))).unique()
-        for name in ("_all_facts", "_strict", "_basis", "_thresholds"):
-            vars(self).pop(name, None)
+        with _CHANGING:
+            self._snapshot = self._snapshot.with_facts(facts)
+
+    def remove_facts(self, facts: KnowledgeBase) -> None:
+        """Stops facts from serving as evidence and as known answers. No weight changes.
+
+        A table loses one row for each that is given. Facts that are not known are passed over.
+        """
+        check_facts(facts=facts)
+        with _CHANGING:
+            self._snapshot = self._snapshot.without_facts(facts)
 
     def without_held_out(self) -> "Predictor":
         """The same model with no valid or test facts: it predicts what :meth:`evaluate` ranks."""
+        context = self._snapshot.held_out(self.test).context
         none, record = self.train.select(slice(0)), {**self.record, "scale": self.scale}
-        return Predictor(self.model, self.train, none, none, record, self.evidence, self.added)
+        shown = self.train.count if context.train_count is None else context.train_count
+        hidden = self.train.with_counts(self.train.count - shown)
+        return Predictor(
+            self.model, self.train, none, none, record, self.evidence, context.extra_facts, hidden
+        )
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes the model, its labels and its facts. It replaces nothing but a saved model."""
-        record = {**self.record, "scale": self.scale}
-        parts = (self.train, self.valid, self.test)
-        saved = storage.Saved(self.model, *parts, record, self.evidence, self.added)
+        record, snapshot = {**self.record, "scale": self.scale}, self._snapshot
+        parts, changes = (self.train, self.valid, self.test), (snapshot.added, snapshot.removed)
+        saved = storage.Saved(self.model, *parts, record, self.evidence, *changes)
         storage.write(Path(folder).expanduser(), saved)
 
     @property
     def entity_vectors(self) -> Tensor:
         """``[entities, dim]``, in the order of ``train.vocabulary.entities``."""
-        return self._trained.vectors
+        return self._snapshot.trained.vectors
 
     @property
     def scale(self) -> float:
         """The factor of the head's scores under which their softmax best fits held-out facts."""
-        return self._trained.scale
+        return self._snapshot.trained.scale
 
-    def _given_or_test(self, facts: KnowledgeBase | None) -> KnowledgeBase:
+    def _held_out(self, facts: KnowledgeBase | None, *others: KnowledgeBase) -> HeldOut:
+        """The view for figures about ``facts``, or else about the test facts."""
         check_facts(facts=facts)
         if not len(facts := self.test if facts is None else facts):
             raise InputError("There are no facts to evaluate: give some, or give test= to fit.")
-        return facts
-
-    @cached_property
-    def _thresholds(self) -> np.ndarray:
-        from torch_nary.predictor.verdicts import Judge
-
-        basis, (valid, true) = self._strict.meeting(self.valid, self._all_facts)
-        return Judge(basis, true).thresholds(valid)
-
-    @cached_property
-    def _all_facts(self) -> KnowledgeBase:
-        return self.train.joined(self.valid, self.test, self.added)
-
-    @cached_property
-    def _trained(self) -> Trained:
-        return Trained(self.model, self.evidence, self.train, self.valid, self.record)
-
-    @cached_property
-    def _answerable(self) -> Answerable:
-        return Answerable(self.train, self.model.head)
-
-    @cached_property
-    def _strict(self) -> Basis:
-        """For ranking: no valid or test fact."""
-        return Basis(self._trained, self.added)
-
-    @cached_property
-    def _basis(self) -> Basis:
-        """For predicting."""
-        if not self.record.get("absorb") or not (len(self.valid) or len(self.test)):
-            return self._strict
-        return Basis(self._trained, self.valid.joined(self.test, self.added))
+        return self._snapshot.held_out(facts, *others)
 
 
 def _check_count(k: int | None, name: str = "k") -> None:

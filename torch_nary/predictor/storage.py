@@ -2,13 +2,14 @@
 
 Everything is in one safetensors file, because one rename is atomic and several are not:
 
-- metadata: ``format``, and ``model``, ``record`` and ``sizes`` as JSON;
+- metadata: ``format``, ``model``, ``record`` and ``sizes`` as JSON, and a ``checksum`` of the rest;
 - ``weights/<name>``: the model's state dict;
-- ``evidence/<name>``: the patterns and the reranker, if there are any;
-- ``<part>/<array>``: the facts of train, valid and test, and the added ones;
+- ``evidence/<name>``: the patterns or groupings and the reranker, if there are any;
+- ``<part>/<array>``: the facts of train, valid and test, and the added and removed ones;
 - ``vocabulary``: the bytes of a JSON object. ``sizes`` says how much of it the model was built on.
 """
 
+import hashlib
 import json
 import os
 from collections.abc import Iterable
@@ -25,13 +26,13 @@ from torch.overrides import TorchFunctionMode
 from torch_nary.data import SPLITS, KnowledgeBase, Role, Vocabulary
 from torch_nary.data.schema import Schema
 from torch_nary.errors import InputError
-from torch_nary.evidence import Evidence
+from torch_nary.evidence import Evidence, GraphEvidence, TableEvidence
 from torch_nary.files import write_atomically
 from torch_nary.nn import Model
 from torch_nary.nn.part import Part
-from torch_nary.predictor.blueprint import construct, describe
+from torch_nary.predictor.blueprint import construct, describe, with_kinds
 
-FORMAT = 1
+FORMAT = 2
 FILE = "torch-nary.safetensors"
 _ARRAYS = ("relation", "ptr", "role", "entity")
 _GROWING = ("relations", "roles", "entities", "entity_types")
@@ -47,6 +48,7 @@ class Saved(NamedTuple):
     record: dict[str, Any]
     evidence: Evidence | None
     added: KnowledgeBase
+    removed: KnowledgeBase
 
 
 class _Unfilled(TorchFunctionMode):
@@ -80,9 +82,10 @@ def write(folder: Path, saved: Saved) -> None:
         if owner is not None
         for name, value in owner.state_dict().items()
     }
-    for part in (*SPLITS, "added"):
+    for part in (*SPLITS, "added", "removed"):
         kb = getattr(saved, part)
-        tensors |= {f"{part}/{name}": torch.tensor(getattr(kb, name)) for name in _ARRAYS}
+        names = (*_ARRAYS, "count") if kb.weighted else _ARRAYS
+        tensors |= {f"{part}/{name}": torch.tensor(getattr(kb, name)) for name in names}
     words = {
         field.name: getattr(saved.added.vocabulary, field.name) for field in fields(Vocabulary)
     }
@@ -95,8 +98,8 @@ def write(folder: Path, saved: Saved) -> None:
         "record": saved.record,
         "sizes": {name: len(getattr(saved.train.vocabulary, name)) for name in _GROWING},
     }
-    content = save(tensors, {key: json.dumps(value) for key, value in metadata.items()})
-    write_atomically(folder / FILE, content)
+    texts = {key: json.dumps(value) for key, value in metadata.items()}
+    write_atomically(folder / FILE, save(tensors, texts | {"checksum": _checksum(tensors, texts)}))
 
 
 def read(folder: Path, own: Iterable[type[Part]]) -> Saved:
@@ -105,21 +108,27 @@ def read(folder: Path, own: Iterable[type[Part]]) -> Saved:
         raise InputError(f"{folder} is not a saved model: it has no {FILE}.")
     try:
         with safe_open(path, "pt") as file:
-            metadata = {key: json.loads(value) for key, value in (file.metadata() or {}).items()}
+            checksum = (texts := file.metadata() or {}).pop("checksum", None)
+            metadata = {key: json.loads(value) for key, value in texts.items()}
             if metadata["format"] > FORMAT:
                 raise InputError(
                     f"{folder} was saved in format {metadata['format']}, and this torch-nary "
                     f"reads up to format {FORMAT}. Upgrade it."
                 )
-            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            # Copies, since these tensors map a file that may be replaced while they are in use.
+            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+        if (checksum or metadata["format"] > 1) and checksum != _checksum(tensors, texts):
+            raise InputError(f"{path} is damaged: its content does not match its checksum.")
+        if metadata["format"] == 1:
+            _migrate(metadata)
 
         def group(name: str) -> dict[str, torch.Tensor]:
             start = f"{name}/"
             return {k.removeprefix(start): v for k, v in tensors.items() if k.startswith(start)}
 
         def facts(part: str, words: Vocabulary) -> KnowledgeBase:
-            relation, ptr, role, entity = (tensors[f"{part}/{name}"].numpy() for name in _ARRAYS)
-            return KnowledgeBase(words, relation, ptr, role, entity)
+            arrays: dict[str, Any] = {name: value.numpy() for name, value in group(part).items()}
+            return KnowledgeBase(words, **arrays) if arrays else KnowledgeBase.empty(words)
 
         labels = json.loads(tensors["vocabulary"].numpy().tobytes())
         labels["roles"] = [Role(*role) for role in labels["roles"]]
@@ -129,11 +138,27 @@ def read(folder: Path, own: Iterable[type[Part]]) -> Saved:
         train, valid, test = (facts(split, trained) for split in SPLITS)
         with torch.random.fork_rng([]), _Unfilled():
             model = construct(metadata["model"], own)
-            evidence = Evidence.from_state_dict(state) if (state := group("evidence")) else None
+        kind = TableEvidence if "evidence/table.scale" in tensors else GraphEvidence
+        evidence = kind.from_state_dict(state) if (state := group("evidence")) else None
         model.to(next(v.dtype for v in group("weights").values() if v.is_floating_point()))
         model.load_state_dict(group("weights"))
-        return Saved(model, train, valid, test, metadata["record"], evidence, facts("added", words))
+        changes = (facts(part, words) for part in ("added", "removed"))
+        return Saved(model, train, valid, test, metadata["record"], evidence, *changes)
     except InputError:
         raise
     except (SafetensorError, KeyError, RuntimeError, TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged, or does not fit its classes: {error}") from error
+
+
+def _migrate(metadata: dict[str, Any]) -> None:
+    """From format 1, which named parts by their classes, and took a table for a set of facts."""
+    metadata["model"] = with_kinds(metadata["model"])
+    metadata["record"]["by_rows"] = False
+
+
+def _checksum(tensors: dict[str, torch.Tensor], texts: dict[str, str]) -> str:
+    digest = hashlib.sha256(json.dumps(texts, sort_keys=True).encode())
+    for name, value in sorted(tensors.items()):
+        digest.update(f"{name} {value.dtype} {list(value.shape)}".encode())
+        digest.update(value.reshape(-1).view(torch.uint8).numpy().data)
+    return digest.hexdigest()

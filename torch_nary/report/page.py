@@ -58,7 +58,7 @@ def _curves(history: list[dict[str, float]]) -> list[charts.Chart]:
 
 
 def _samples(predictor: Predictor) -> list[dict[str, Any]]:
-    """Random test queries as ``evaluate`` sees them. Without any, new answers to training ones."""
+    """Random test queries as ``evaluate`` sees them. Without any, answers to training ones."""
     kb = predictor.test or predictor.train
     asked, samples = predictor.without_held_out(), []
     for slot in np.random.default_rng(0).permutation(len(kb.role))[: 10 * _SAMPLES]:
@@ -69,8 +69,8 @@ def _samples(predictor: Predictor) -> list[dict[str, Any]]:
         except InputError:  # The fact lacks a role that this model needs.
             continue
         query = in_words((relation, [*given[:place], (role, "?"), *given[place:]]))
-        rows = answers.to_dict("records")
-        samples.append({"query": query, "truth": truth if predictor.test else None, "rows": rows})
+        shown = {"rows": answers.to_dict("records"), "notes": answers.attrs["notes"]}
+        samples.append({"query": query, "truth": truth if predictor.test else None} | shown)
         if len(samples) == _SAMPLES:
             break
     return samples

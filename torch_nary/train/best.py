@@ -6,12 +6,13 @@ from torch import Tensor
 
 from torch_nary.data import KnowledgeBase, KnownAnswers
 from torch_nary.data.contest import Contest
-from torch_nary.evaluate import Scorer, rank_slots, summarize
+from torch_nary.evaluate import EmbeddingScorer, rank_slots, summarize
 from torch_nary.nn import Model
 from torch_nary.train.vectors import Vectors
 
 _FACTS = 3000  # Validation ranks a fixed sample of at most this many facts,
 _CONTESTS = 50_000  # or of this many that bring their own few negatives.
+_VISIBLE = 300_000  # About the most visible slots of their queries, which bounds wide tables.
 
 
 class Best:
@@ -21,8 +22,10 @@ class Best:
         self._model, self._vectors = model, vectors
         order = np.random.default_rng(0).permutation(len(valid))
         contest = isinstance(valid, Contest)
+        order = order[: 1 + (valid.arity[order] ** 2).cumsum().searchsorted(_VISIBLE)]
         self._sample = valid.select(order[: _CONTESTS if contest else _FACTS])
-        self._known = None if contest else KnownAnswers(kb, valid, asked=self._sample)
+        raw = contest or kb.is_table
+        self._known = None if raw else KnownAnswers(kb, valid, asked=self._sample)
         self.mrr, self.misses = 0.0, 0
         self.weights: dict[str, Tensor] = {}
 
@@ -30,8 +33,8 @@ class Best:
     def validate(self, last: bool) -> float:
         """The model's MRR now. After the ``last`` validation, the model has the best weights."""
         model, sample, vectors = self._model, self._sample, self._vectors
-        scorer = Scorer(model.head, vectors.own(), sample.vocabulary, shard=vectors.shard)
-        mrr = summarize(rank_slots(scorer, sample, self._known))["mrr"]
+        scorer = EmbeddingScorer(model.head, vectors.own(), sample.vocabulary, shard=vectors.shard)
+        mrr = summarize(rank_slots(scorer, sample, self._known), sample.count[sample.fact])["mrr"]
         self.misses = 0 if mrr > self.mrr else self.misses + 1
         if mrr >= self.mrr:
             self.mrr, self.weights = mrr, {}  # The old copy goes first: a table can be large.

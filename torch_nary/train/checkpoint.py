@@ -45,6 +45,7 @@ class Checkpoint:
         for kb in parts:
             for array in (kb.relation, kb.ptr, kb.role, kb.entity):
                 key.update(array.data)
+            key.update(kb.count.data if kb.weighted else b"")
         self._name = f"checkpoint-{key.hexdigest()[:24]}"
         for value in model.state_dict().values():
             key.update(value.cpu().reshape(-1).view(torch.uint8).numpy().data)

@@ -10,6 +10,7 @@ import torch
 from torch_nary.data import KnowledgeBase
 from torch_nary.data.contest import Contest
 from torch_nary.errors import DivergenceError
+from torch_nary.loader.openings import epoch_order, epoch_size
 from torch_nary.nn import Model
 from torch_nary.ops import Shard
 from torch_nary.train.best import Best
@@ -40,16 +41,16 @@ class Run:
         seed: int,
         shard: Shard,
     ) -> None:
-        self._model, self._facts, self._settings, self._shard = model, len(kb), settings, shard
+        self._model, self._kb, self._settings, self._shard = model, kb, settings, shard
         self._rng = np.random.default_rng(seed)
         self._step = Step(model, kb, settings, self._rng, shard)
         self.vectors = self._step.vectors
         self._optimizer = Optimizer(model, settings, self.vectors.table)
-        steps = settings.passes
+        steps, size = settings.passes, epoch_size(kb)
         if self.vectors.local or not model.encoder.uses_graph:
-            steps = max(steps, math.ceil(len(kb) / settings.batch_size))
-        self.per_epoch = min(steps, len(kb))
-        if valid and not isinstance(valid, Contest):
+            steps = max(steps, math.ceil(size / settings.batch_size))
+        self.per_epoch = min(steps, size)
+        if valid and not isinstance(valid, Contest) and not kb.is_table:
             valid = valid.select(~valid.among(kb))  # A fact that is trained on proves nothing.
         self._best = Best(model, kb, valid, self.vectors) if valid else None
 
@@ -63,7 +64,7 @@ class Run:
         schedule, shard = self.schedule, self._shard
         epoch, turn = divmod(schedule.steps, self.per_epoch)
         if not turn:
-            self._shares = np.array_split(self._rng.permutation(self._facts), self.per_epoch)
+            self._shares = np.array_split(epoch_order(self._kb, self._rng), self.per_epoch)
         if not self._model.training:
             self._model.train()
         news = [self._step(self._shares[turn], schedule.steps).item(), schedule.clock, interrupted]

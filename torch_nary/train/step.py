@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torch_nary.data import KnowledgeBase
-from torch_nary.loader import Batch, QueryLoader, Sample
-from torch_nary.loader.negatives import OwnNegatives, SharedNegatives
-from torch_nary.loader.openings import Opener, fact_weights
+from torch_nary.data import KnowledgeBase, QueryBatch
+from torch_nary.loader import Batch, Sample, slot_batches
+from torch_nary.loader.negatives import OwnNegatives, SharedNegatives, with_pooled_types
+from torch_nary.loader.openings import OpenSlotSampler, fact_weights
 from torch_nary.nn import Model, OpenFacts, Rivals
 from torch_nary.ops import Rows, Shard, cpu, gpu
 from torch_nary.train.replay import Replay, can_replay
@@ -20,6 +20,7 @@ from torch_nary.train.settings import Settings
 from torch_nary.train.vectors import Renumbering, vectors_for
 
 _EQUAL = np.empty(0, np.float32)
+_POOL = 512  # The most entities of several columns whose queries share a batch.
 
 
 class Step:
@@ -40,10 +41,12 @@ class Step:
         self._device = next(model.parameters()).device
         self.vectors = vectors_for(model.encoder, kb, settings, self._shard)
         self._renumber = Renumbering(kb.num_entities) if self.vectors.local else None
-        self._loader = QueryLoader(kb, torch.device("cpu"))
-        self._opener = Opener(kb, settings.open_slots, rng)
+        self._opener = OpenSlotSampler(kb, settings.open_slots, rng)
         self._weight = fact_weights(kb) if settings.weigh_facts else None
         count, filtered = settings.negatives, settings.filter_negatives and model.loss.filtered
+        filtered &= not kb.is_table  # There, a value's rivals are the other rows' values.
+        if kb.is_table and settings.shared_negatives and not model.loss.filtered:
+            self._kb = kb = with_pooled_types(kb, min(count or _POOL, _POOL))
         self._sampler = (
             SharedNegatives(kb, count, filtered, rng, settings.hard_negatives)
             if settings.shared_negatives or count is None
@@ -57,12 +60,12 @@ class Step:
     def __call__(self, facts: np.ndarray, step: int = 0) -> Tensor:
         """Sets the gradient of this process's share of the mean loss, and returns that share."""
         kb, slots = self._kb, self._opener(facts, step)
-        batches: Iterable[tuple[Batch, Sample]] = self._batches(slots)
+        batches: Iterable[tuple[np.ndarray, Batch, Sample]] = self._batches(slots)
         ids = np.arange(0)
         if self._renumber:
             batches = list(batches)
-            named = [kb.entity[kb.slots_of(kb.fact[batch.slots])] for batch, _ in batches]
-            ids = self._renumber.distinct([ids, *named, *(s.entity for _, s in batches)])
+            named = [kb.entity[kb.slots_of(kb.fact[group])] for group, _, _ in batches]
+            ids = self._renumber.distinct([ids, *named, *(s.entity for _, _, s in batches)])
             with self._autocast():
                 rows = self.vectors.open(ids, facts, step)
         else:
@@ -72,21 +75,20 @@ class Step:
         total = torch.zeros((), device=self._device)
         # Each batch goes backward at once, as far as the entity vectors, and frees its scores.
         # The encoder then goes backward once for all of them.
-        for batch, sample in batches:
-            importance = (
-                _EQUAL if self._weight is None else self._weight[kb.fact[batch.slots]] / mean
-            )
-            total += self._descend(rows, batch, sample, importance, len(batch.slots) / len(slots))
+        for group, batch, sample in batches:
+            importance = _EQUAL if self._weight is None else self._weight[kb.fact[group]] / mean
+            total += self._descend(rows, batch, sample, importance, len(group) / len(slots))
         self.vectors.close(rows)
         return total
 
-    def _batches(self, slots: np.ndarray) -> Iterator[tuple[Batch, Sample]]:
+    def _batches(self, slots: np.ndarray) -> Iterator[tuple[np.ndarray, Batch, Sample]]:
         settings, shard = self._settings, self._shard
-        for group, kind in self._loader.groups(slots, settings.negatives):
+        for group, kind in slot_batches(self._kb, slots, settings.negatives):
             sample = self._sampler(group, kind).share(shard.index, shard.count)
             if len(group := group[shard.own]):
-                batch, share = self._loader.batch(group, kind), settings.partial_queries
-                yield batch.thinned(share) if share else batch, sample
+                batch = Batch.of(QueryBatch.of_slots(self._kb, group))
+                share = settings.partial_queries
+                yield group, batch.drop_slots(share) if share else batch, sample
 
     def _descend(
         self, rows: Rows, batch: Batch, sample: Sample, importance: np.ndarray, share: float

@@ -5,10 +5,10 @@ import pandas as pd
 import torch.nn.functional as F
 from torch import Tensor
 
+from torch_nary.context import Context
 from torch_nary.data import KnowledgeBase, Vocabulary, clean
 from torch_nary.errors import InputError, unknown
 from torch_nary.evidence import in_words
-from torch_nary.predictor.basis import Basis
 
 
 def labelled(x: Tensor, words: Vocabulary) -> pd.DataFrame:
@@ -45,13 +45,14 @@ def _find(words: Vocabulary, label: str, kind: str | None) -> int:
     return words.entity_ids[keys[0]]
 
 
-def nearest_facts(basis: Basis, fact: KnowledgeBase, k: int) -> pd.DataFrame:
-    """The ``k`` other facts of ``basis`` with the highest cosine to the one of ``fact``."""
+def nearest_facts(context: Context, fact: KnowledgeBase, k: int) -> pd.DataFrame:
+    """The ``k`` other facts of ``context`` with the highest cosine to the one of ``fact``."""
     if len(fact) != 1:
         raise InputError(f"Give one fact, as in facts.select([0]), not {len(fact):,}.")
-    known, vectors = basis.facts, basis.scorer.fact_vectors
-    known = known.select(~known.among(fact) & known.expressible_in(basis.train.vocabulary))
-    similarity = F.cosine_similarity(vectors(known), vectors(basis.checked(fact)))
+    context, (fact,) = context.align(fact)
+    known, vectors = context.facts, context.embedding_scorer.fact_vectors
+    known = known.select(~known.among(fact) & known.expressible_in(context.train.vocabulary))
+    similarity = F.cosine_similarity(vectors(known), vectors(context.checked(fact)))
     best = similarity.topk(min(k, len(known)))
     facts = [in_words(known.labels(i)) for i in best.indices.tolist()]
     return pd.DataFrame({"fact": facts, "similarity": best.values.numpy()})

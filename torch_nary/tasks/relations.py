@@ -8,11 +8,11 @@ from itertools import permutations
 import numpy as np
 import pandas as pd
 
+from torch_nary.context import Context
 from torch_nary.data import SHARED, KnowledgeBase, clean
 from torch_nary.data.ragged import pointers
 from torch_nary.errors import InputError, unknown
 from torch_nary.evaluate import summarize
-from torch_nary.predictor.basis import Basis
 
 MAX_ENTITIES = 8
 """Every way to give them roles is tried."""
@@ -20,14 +20,14 @@ MAX_ENTITIES = 8
 _FACTS = 200_000  # Candidate facts that are built at a time.
 
 
-class Relations:
+class RelationRanker:
     """Rebuilds a fact under every set of roles that a relation has in train, in every order.
 
     The model sees nothing but such candidates, so a fact's own roles cannot give it away.
     """
 
-    def __init__(self, basis: Basis) -> None:
-        self._basis, self._words = basis, basis.more.vocabulary
+    def __init__(self, context: Context) -> None:
+        self._context, self._words = context, context.vocabulary
 
     def best(self, labels: Sequence[str], k: int) -> pd.DataFrame:
         """The best ``k`` relations for some entities, each with its best roles for them."""
@@ -40,7 +40,7 @@ class Relations:
         kb, _ = self._candidates(ids.reshape(1, len(labels), len(types)))
         if not len(kb):
             raise InputError(f"No relation has roles for these {len(labels)} entities.")
-        scores = self._basis.scorer.fact_scores(kb)
+        scores = self._context.embedding_scorer.fact_scores(kb)
         order = np.argsort(-scores, kind="stable")
         order = order[np.sort(np.unique(kb.relation[order], return_index=True)[1])][:k]
         relations, slots = zip(*map(kb.labels, order), strict=True)
@@ -61,12 +61,14 @@ class Relations:
                 typed = np.where(types[entity] == np.arange(len(self._words.types)), entity, -1)
                 kb, row = self._candidates(typed)
                 scores = np.full((len(part), facts.num_relations), -np.inf)
-                np.maximum.at(scores, (row, kb.relation), self._basis.scorer.fact_scores(kb))
+                np.maximum.at(
+                    scores, (row, kb.relation), self._context.embedding_scorer.fact_scores(kb)
+                )
                 own, also = scores[range(len(part)), facts.relation[part], None], kb.among(true)
                 scores[row[also], kb.relation[also]] = np.nan
                 scores[range(len(part)), facts.relation[part]] = np.nan
                 ranks[part] = 1 + (scores > own).sum(1) + (scores == own).sum(1) / 2
-        return summarize(ranks)
+        return summarize(ranks, facts.count)
 
     def _candidates(self, ids: np.ndarray) -> tuple[KnowledgeBase, np.ndarray]:
         """The facts that fit ``ids``, ``[sets, entities, types]``, and the set behind each."""
@@ -93,7 +95,7 @@ class Relations:
     @cached_property
     def _examples(self) -> KnowledgeBase:
         """A fact for each set of roles that a relation has."""
-        kb = _without_qualifiers(self._basis.train)
+        kb = _without_qualifiers(self._context.train)
         return replace(kb, entity=np.zeros_like(kb.entity)).unique()
 
 

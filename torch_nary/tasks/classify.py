@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from torch_nary.context import Context, HeldOut
 from torch_nary.data import KnowledgeBase
 from torch_nary.data.roles import fillers
 from torch_nary.errors import InputError
 from torch_nary.evaluate.classification import classification_figures, corrupt, fit_thresholds
 from torch_nary.evidence import in_words
-from torch_nary.predictor.basis import Basis
 
 _EXAMPLES = 20_000  # Thresholds are fitted on about this many false facts,
 _DRAWS = 5  # from at most this many draws.
@@ -18,37 +18,41 @@ _STRAY = 0.1  # The share of mistakes that are taken to ignore the role.
 
 
 @dataclass(frozen=True)
-class Judge:
-    """Scores whole facts, which are on the vocabulary of ``basis``.
+class FactClassifier:
+    """Scores whole facts, which are on the vocabulary of ``context``.
 
     Attributes:
         true: All facts that are known, which no corruption may make.
         oracle: Whether a fact comes with its group's node, and passes it on to its corruptions.
     """
 
-    basis: Basis
+    context: Context
     true: KnowledgeBase
     oracle: bool = False
 
     def scores(self, kb: KnowledgeBase, origin: KnowledgeBase | None = None) -> np.ndarray:
         """The mean score of each fact's slots, or with evidence the fact's log-odds."""
-        basis, kb = self.basis, self.basis.checked(kb)
-        scorer = basis.oracle(kb if origin is None else origin) if self.oracle else basis.scorer
-        if not basis.evidence:
-            return scorer.fact_scores(kb)
+        context, kb = self.context, self.context.checked(kb)
+        if self.oracle:
+            return context.oracle(kb if origin is None else origin).fact_scores(kb)
+        if not context.evidence:
+            return context.embedding_scorer.fact_scores(kb)
         own = np.empty(len(kb.entity))
-        for batch in scorer(kb, np.arange(len(own))):
-            own[batch.slots] = batch.scores.gather(1, batch.answer[:, None])[:, 0].cpu().numpy()
+        for slots, queries, scores in context.scorer.of_slots(kb, np.arange(len(own))):
+            own[slots] = scores.numpy()[np.arange(len(slots)), kb.vocabulary.column[queries.answer]]
+        if context.trained.by_rows:  # A known row is true, however unlikely it is to recur.
+            own[kb.among(context.facts)[kb.fact]] = 0
         # A false fact is taken to be a true one in which one slot, any one, was drawn anew.
-        ratio = np.log(_chance_as_mistake(kb, basis.train)) - own.clip(min=-100)
+        ratio = np.log(_chance_as_mistake(kb, context.train)) - own.clip(min=-100)
         return np.log(kb.arity) - np.logaddexp.reduceat(ratio, kb.ptr[:-1])
 
     def thresholds(self, valid: KnowledgeBase, false: KnowledgeBase | None = None) -> np.ndarray:
         """One per relation, from the facts ``valid`` and from ``false`` ones or corruptions."""
-        train = self.basis.train
-        if not len(valid := valid.select(~valid.among(train) & ~valid.among(self.basis.more))):
+        if not self.context.trained.by_rows:
+            valid = valid.select(~valid.among(self.context.train))
+        if not len(valid):
             raise InputError(
-                "Thresholds need valid facts that are not trained on or added: give valid= to fit."
+                "Thresholds need valid facts that are not trained on: give valid= to fit."
             )
         rng, own, parts = np.random.default_rng(0), self.scores(valid), []
         for _ in range(np.clip(_EXAMPLES // len(valid), 1, _DRAWS) if false is None else 1):
@@ -79,7 +83,7 @@ class Judge:
         """The scores, truth and relations of true and false facts. Corruptions come in pairs."""
         origin = None
         if false is None:
-            false, kept = corrupt(kb, self.basis.train, self.true, rng)
+            false, kept = corrupt(kb, self.context.train, self.true, rng)
             kb = origin = kb.select(kept)
             own = own[kept]
         if not len(false):
@@ -96,9 +100,22 @@ def _chance_as_mistake(kb: KnowledgeBase, train: KnowledgeBase) -> np.ndarray:
     return (1 - _STRAY) * in_role + _STRAY / kb.vocabulary.num_candidates[kb.role]
 
 
-def verdicts(judge: Judge, kb: KnowledgeBase, thresholds: np.ndarray) -> pd.DataFrame:
+def thresholds(held: HeldOut) -> np.ndarray:
+    """Each relation's threshold, from the valid facts and their corruptions."""
+    return FactClassifier(held.context, held.true).thresholds(held.valid)
+
+
+def evaluate_classification(held: HeldOut, draws: int, oracle: bool) -> dict[str, float]:
+    """The figures on ``held.facts``. ``held.others`` are false facts, and false valid ones."""
+    classifier, (false, valid_false) = FactClassifier(held.context, held.true, oracle), held.others
+    cuts = classifier.thresholds(held.valid, valid_false or None)
+    return classifier.figures(held.facts, false or None, cuts, draws)
+
+
+def classify(context: Context, facts: KnowledgeBase, thresholds: np.ndarray) -> pd.DataFrame:
     """A row for each fact, in their order."""
-    scores = judge.scores(kb)
+    context, (kb,) = context.align(facts)
+    scores = FactClassifier(context, kb).scores(kb)
     return pd.DataFrame(
         {
             "fact": [in_words(kb.labels(fact)) for fact in range(len(kb))],

@@ -5,35 +5,39 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from torch_nary.data import KnowledgeBase, align
+from torch_nary.context import Context
+from torch_nary.data import KnowledgeBase, QueryBatch, align
 from torch_nary.data.ragged import pointers
-from torch_nary.evidence import in_words
-from torch_nary.evidence.plausibility import judge
-from torch_nary.evidence.reasons import best_reasons
-from torch_nary.predictor.basis import Basis
+from torch_nary.evidence import in_words, known_answer
+from torch_nary.evidence.plausibility import score_slots
+from torch_nary.evidence.reasons import pattern_reasons
 
 
-def audit(basis: Basis, facts: KnowledgeBase | None, k: int | None) -> pd.DataFrame:
-    """Judges ``facts``, or all those of ``basis``, each by all the others.
+def audit(context: Context, facts: KnowledgeBase | None, k: int | None) -> pd.DataFrame:
+    """Scores ``facts``, or all those of ``context``, each by all the others.
 
     A slot's ``plausibility`` is its entity's probability over that of the best other entity. A fact
     is as plausible as its worst slot.
     """
-    evidence = basis.judge
+    evidence = context.auditor
     if facts is not None:
-        facts = align(facts, basis.more.vocabulary)
-        basis = replace(basis, more=basis.more.joined(facts))
-    index = basis.index
+        facts = align(facts, context.vocabulary)
+        context = replace(context, extra_facts=context.extra_facts.joined(facts))
+    index = context.indexes.graph
     kb, words = index.kb, index.kb.vocabulary
     chosen = np.arange(len(kb)) if facts is None else np.flatnonzero(kb.among(facts))
-    verdicts = judge(index, evidence, slots := kb.slots_of(chosen))
+    scores = score_slots(index, evidence, slots := kb.slots_of(chosen))
 
-    odds = verdicts.own / np.maximum(verdicts.rivals, 1e-12)
+    odds = scores.own / np.maximum(scores.rivals, 1e-12)
     worst = np.lexsort((odds, kb.fact[slots]))[pointers(kb.arity[chosen])[:-1]]
     worst = worst[odds[worst].argsort(kind="stable")[:k]]
-    slots, (own, rival, rivals) = slots[worst], (values[worst] for values in verdicts)
+    slots, (own, rival, rivals) = slots[worst], (values[worst] for values in scores)
     doubted = np.flatnonzero(rivals > own)
-    why = best_reasons(kb, (index, evidence.patterns), kb, slots[doubted], rival[doubted], own=True)
+    queries, likelier = QueryBatch.of_slots(kb, slots[doubted]), rival[doubted]
+    why = pattern_reasons(context.indexes, evidence.patterns, queries, likelier[:, None], 1, True)
+    stated = context.indexes.lookup.find(queries.keys_with(slice(None), likelier))
+    for i in np.flatnonzero(stated >= 0):
+        why[i] = [known_answer(kb, stated[i])]
 
     def where_doubted(values: object) -> pd.Series:
         return pd.Series(values, doubted).reindex(range(len(slots)))

@@ -1,0 +1,212 @@
+"""The context of a question: a trained model, and the facts that it may draw on."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from torch_nary.context.new_entities import is_inductive, with_new_entities
+from torch_nary.data import KnowledgeBase, KnownAnswers, QueryBatch, Vocabulary, share_vocabulary
+from torch_nary.data.fact_nodes import group_keys
+from torch_nary.data.roles import repeated_roles, usual_roles
+from torch_nary.errors import InputError
+from torch_nary.evaluate import EmbeddingScorer, Scorer, fit_scale
+from torch_nary.evidence import Evidence, GraphEvidence, Indexes, Reason, in_words
+from torch_nary.evidence.cell_lists import plain_chances
+from torch_nary.evidence.fitting import table_evidence
+from torch_nary.evidence.plausibility import fit_auditor
+from torch_nary.nn import GmTransH, Model, NodePiece
+from torch_nary.ops import checked
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    """What ``fit`` leaves, which no added or removed fact changes. See ``Predictor``."""
+
+    model: Model
+    evidence: Evidence | None
+    train: KnowledgeBase
+    valid: KnowledgeBase
+    record: dict[str, Any]
+
+    @property
+    def by_rows(self) -> bool:
+        """Whether the model gives a row's likely values, and not a graph's missing facts."""
+        return self.train.is_table and self.record.get("by_rows", True)
+
+    @property
+    def accepts_partial(self) -> bool:
+        """Whether the head takes queries that lack slots, and was trained on some."""
+        share = self.record.get("settings", {}).get("partial_queries", 1)
+        return self.model.head.accepts_partial and share > 0
+
+    @cached_property
+    def needed_roles(self) -> np.ndarray:
+        """A mask of the roles that a query of their relation must have."""
+        return usual_roles(self.train) & (not self.accepts_partial)
+
+    @cached_property
+    def repeated_roles(self) -> np.ndarray:
+        """A mask of the roles that a query may have several times."""
+        return repeated_roles(self.train)
+
+    @cached_property
+    @torch.no_grad()
+    def vectors(self) -> Tensor:
+        """The encoder's output on the training facts."""
+        return self.model.vectors(self.train.to_hetero_data)
+
+    @cached_property
+    def scorer(self) -> EmbeddingScorer:
+        """The head on those vectors."""
+        return EmbeddingScorer(self.model.head, self.vectors, self.train.vocabulary)
+
+    @cached_property
+    def scale(self) -> float:
+        """The factor of the head's scores under which their softmax best fits held-out facts."""
+        if self.evidence:
+            return self.evidence.scale
+        if "scale" in self.record:
+            return float(self.record["scale"])
+        if not len(valid := self.valid):
+            return float(getattr(self.model.loss, "scale", 1))
+        known = None if self.by_rows else KnownAnswers(self.train, valid, asked=valid)
+        return fit_scale(self.scorer, valid, known)
+
+    @cached_property
+    def as_table(self) -> "Trained":
+        """The same model by rows, if it was fitted on a table as on a graph, as in format 1."""
+        if self.by_rows:
+            return self
+        evidence = self.evidence
+        if isinstance(evidence, GraphEvidence):
+            facts = Indexes(self.train.unique(), self.train)
+            evidence = table_evidence(
+                self.scorer, facts, self.valid, evidence, self.accepts_partial
+            )
+        return replace(self, evidence=evidence, record=self.record | {"by_rows": True})
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    """It never changes, so threads may share it. Vectors and indexes are built on first use.
+
+    Attributes:
+        extra_facts: Facts beside the training ones, whose vocabulary they share or extend.
+        train_count: How much of each training fact's count is drawn on, if not all of it.
+    """
+
+    trained: Trained
+    extra_facts: KnowledgeBase
+    train_count: np.ndarray | None = None
+
+    @property
+    def train(self) -> KnowledgeBase:
+        return self.trained.train
+
+    @property
+    def evidence(self) -> Evidence | None:
+        return self.trained.evidence
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return self.extra_facts.vocabulary
+
+    @cached_property
+    def facts(self) -> KnowledgeBase:
+        """The distinct facts that are drawn on."""
+        shown = self.train if self.train_count is None else self.train.with_counts(self.train_count)
+        return shown.joined(self.extra_facts).unique()
+
+    @cached_property
+    def indexes(self) -> Indexes:
+        return Indexes(self.facts, self.train)
+
+    @cached_property
+    @torch.no_grad()
+    def vectors(self) -> Tensor:
+        """One for each entity of the vocabulary."""
+        trained, model, extra = self.trained, self.trained.model, self.extra_facts
+        grown = len(extra) or extra.num_entities > self.train.num_entities
+        if (
+            grown
+            and model.encoder.uses_graph
+            and is_inductive(model.encoder, self.train.vocabulary)
+        ):
+            known = self.facts.select(self.facts.expressible_in(self.train.vocabulary))
+            return model.vectors(known.to_hetero_data)
+        if self.train_count is not None and model.encoder.uses_graph:
+            hidden = torch.from_numpy(np.flatnonzero(self.train_count <= 0))
+            x = model.vectors(self.train.to_hetero_data, hidden)
+        else:
+            x = trained.vectors
+        x = with_new_entities(x, model.head, lambda: trained.scale, self.train, extra)
+        if isinstance(model.encoder, NodePiece) and len(extra):
+            x = x.index_copy(0, *model.encoder.unseen(self.facts.to_hetero_data()))
+        return x
+
+    @cached_property
+    def embedding_scorer(self) -> EmbeddingScorer:
+        """The head alone."""
+        return EmbeddingScorer(self.trained.model.head, self.vectors, self.vocabulary)
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        """The model's scores: the head's, reranked if there is evidence."""
+        model = self.embedding_scorer
+        return self.evidence.scorer(model, self.indexes) if self.evidence else model
+
+    def log_probabilities(self, queries: QueryBatch, scores: Tensor) -> Tensor:
+        """From the scorer's ``scores``. On a table, they leave room for a value never seen."""
+        scores = checked(scores.cpu())
+        if self.evidence:
+            return scores
+        scores = self.trained.scale * scores
+        if not self.trained.by_rows:
+            return scores.log_softmax(1)
+        chance, unseen = plain_chances(self.indexes.rows, queries, np.zeros(len(queries)))
+        never = torch.from_numpy(chance == 0)
+        scores = (
+            scores.masked_fill_(never, -torch.inf).log_softmax(1).masked_fill_(never, -torch.inf)
+        )
+        return scores.add_(torch.from_numpy(1 - unseen).log()[:, None])
+
+    def reasons(self, queries: QueryBatch, answers: np.ndarray, most: int) -> list[list[Reason]]:
+        """Up to ``most`` reasons for each of ``answers``, ``[queries, k]``, in one list."""
+        if self.evidence and answers.size:
+            return self.evidence.reasons(self.indexes, queries, answers, most)
+        return [[] for _ in range(answers.size)]
+
+    @cached_property
+    def auditor(self) -> GraphEvidence:
+        """The evidence that an audit uses."""
+        graph = self.evidence if isinstance(self.evidence, GraphEvidence) else None
+        return fit_auditor(self.indexes.graph, graph.patterns if graph else None)
+
+    @cached_property
+    def as_table(self) -> "Context":
+        """The context in which a table's cells are filled."""
+        return self if self.trained.by_rows else replace(self, trained=self.trained.as_table)
+
+    def align(self, *parts: KnowledgeBase) -> tuple[Self, list[KnowledgeBase]]:
+        """This context and ``parts`` on one vocabulary, which gains their new labels."""
+        extra, *shared = share_vocabulary(self.extra_facts, *parts)
+        same = extra.vocabulary == self.vocabulary
+        return self if same else replace(self, extra_facts=extra), shared
+
+    def checked(self, facts: KnowledgeBase) -> KnowledgeBase:
+        """The ``facts``, unless the model has no weights for one."""
+        if not (known := facts.expressible_in(self.train.vocabulary)).all():
+            fact = in_words(facts.labels(int(known.argmin())))
+            raise InputError(f"The model was not trained on the relation or a role of {fact}.")
+        return facts
+
+    def oracle(self, kb: KnowledgeBase) -> EmbeddingScorer:
+        """A scorer that is told the group of each fact of ``kb``, which its answer decides."""
+        if not isinstance(head := self.trained.model.head, GmTransH) or self.evidence:
+            raise InputError("oracle=True is for m-transh-id and Gm-TransH, without evidence.")
+        keys = group_keys(kb, among=self.train)
+        return EmbeddingScorer(head, self.vectors, self.vocabulary, keys=keys)

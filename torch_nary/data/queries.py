@@ -1,0 +1,145 @@
+"""Queries: facts with one slot open."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from torch_nary.data.keys import OPEN, RELATION, slot_keys
+from torch_nary.data.knowledge_base import KnowledgeBase
+from torch_nary.data.ragged import expand, pointers
+from torch_nary.data.vocabulary import Vocabulary
+
+NONE = -1
+"""In place of an entity or a fact that a query does not have."""
+
+
+@dataclass(frozen=True, eq=False)
+class QueryBatch:
+    """``B`` queries, each a relation, an open role and any number of visible slots.
+
+    Attributes:
+        vocabulary: The labels behind the ids.
+        relation: ``[B]``, each query's relation.
+        open_role: ``[B]``, the role that is asked for.
+        ptr: ``[B + 1]``. Query ``q`` sees the slots ``ptr[q]:ptr[q + 1]``.
+        role: ``[V]``, each visible slot's role.
+        entity: ``[V]``, each visible slot's entity.
+        key: ``[B]``, equal for queries with the same relation, open role and visible slots.
+        answer: ``[B]``, the entity that was in the open slot, or ``NONE``.
+        fact: ``[B]``, the fact that the query was made from, or ``NONE``.
+        unseen: ``[B]``, how many given slots were dropped because no fact has their entity.
+    """
+
+    vocabulary: Vocabulary
+    relation: np.ndarray
+    open_role: np.ndarray
+    ptr: np.ndarray
+    role: np.ndarray
+    entity: np.ndarray
+    key: np.ndarray
+    answer: np.ndarray
+    fact: np.ndarray
+    unseen: np.ndarray
+
+    @classmethod
+    def of_slots(cls, kb: KnowledgeBase, slots: np.ndarray) -> Self:
+        """Opens each of these slots of ``kb``. The other slots of its fact are visible."""
+        fact = kb.fact[slots]
+        size = kb.arity[fact] - 1
+        query, visible = expand(kb.ptr[fact], size)
+        visible += visible >= slots[query]
+        seen = (kb.relation[fact], kb.role[slots], pointers(size), kb.role[visible])
+        rest = (kb.query_keys(slots), kb.entity[slots], fact, np.zeros_like(fact))
+        return cls(kb.vocabulary, *seen, kb.entity[visible], *rest)
+
+    @classmethod
+    def asking(
+        cls,
+        vocabulary: Vocabulary,
+        relation: np.ndarray,
+        open_role: np.ndarray,
+        ptr: np.ndarray,
+        role: np.ndarray,
+        entity: np.ndarray,
+    ) -> Self:
+        """Queries whose answers nobody knows."""
+        seen = [np.asarray(ids, np.int64) for ids in (relation, open_role, ptr, role, entity)]
+        none = np.full(len(seen[0]), NONE)
+        return cls(vocabulary, *seen, _keys(*seen), none, none, np.zeros_like(none))  # type: ignore[arg-type,call-arg]
+
+    def __len__(self) -> int:
+        return len(self.relation)
+
+    @cached_property
+    def size(self) -> np.ndarray:
+        """``[B]``, each query's number of visible slots."""
+        return np.diff(self.ptr)
+
+    @cached_property
+    def query(self) -> np.ndarray:
+        """``[V]``, each visible slot's query."""
+        return np.arange(len(self)).repeat(self.size)
+
+    @property
+    def type(self) -> np.ndarray:
+        """``[B]``, the type of each query's answer."""
+        return self.vocabulary.role_type[self.open_role]
+
+    def select(self, queries: np.ndarray | slice) -> Self:
+        """The queries that an index, a mask or a slice picks."""
+        if not isinstance(queries, np.ndarray) or queries.dtype == bool:
+            queries = np.arange(len(self))[queries]
+        slots = expand(self.ptr[queries], self.size[queries])[1]
+        whole = {name: getattr(self, name)[queries] for name in _PER_QUERY}
+        ptr = pointers(self.size[queries])
+        return replace(self, ptr=ptr, role=self.role[slots], entity=self.entity[slots], **whole)
+
+    def joined(self, *others: "QueryBatch") -> Self:
+        """These queries and then the others', which have the same vocabulary."""
+        parts = (self, *others)
+        names = (*_PER_QUERY, "role", "entity", "size")
+        arrays = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+        return replace(self, ptr=pointers(arrays.pop("size")), **arrays)  # type: ignore[arg-type]
+
+    def keeping(self, slots: np.ndarray) -> Self:
+        """The queries with only the visible slots that a mask picks."""
+        return self._seeing(pointers(slots)[self.ptr], self.role[slots], self.entity[slots])
+
+    def without_unseen(self, unseen: np.ndarray) -> Self:
+        """The queries without the masked visible slots, which count as ``unseen``."""
+        if not unseen.any():
+            return self
+        more = np.bincount(self.query[unseen], minlength=len(self))
+        return replace(self.keeping(~unseen), unseen=self.unseen + more)
+
+    def with_slots(self, query: np.ndarray, role: np.ndarray, entity: np.ndarray) -> Self:
+        """The queries with more visible slots, each of which belongs to one ``query``."""
+        owner = np.concatenate([self.query, query])
+        order, ptr = owner.argsort(kind="stable"), pointers(np.bincount(owner, minlength=len(self)))
+        return self._seeing(ptr, np.r_[self.role, role][order], np.r_[self.entity, entity][order])
+
+    def keys_with(self, queries: np.ndarray | slice, entity: np.ndarray) -> np.ndarray:
+        """The key of the fact that each of these queries would make with its ``entity``."""
+        role = self.open_role[queries]
+        return self.key[queries] - slot_keys(role, OPEN) + slot_keys(role, entity)
+
+    def _seeing(self, ptr: np.ndarray, role: np.ndarray, entity: np.ndarray) -> Self:
+        key = _keys(self.relation, self.open_role, ptr, role, entity)
+        return replace(self, ptr=ptr, role=role, entity=entity, key=key)
+
+
+_PER_QUERY = ("relation", "open_role", "key", "answer", "fact", "unseen")
+
+
+def _keys(
+    relation: np.ndarray,
+    open_role: np.ndarray,
+    ptr: np.ndarray,
+    role: np.ndarray,
+    entity: np.ndarray,
+) -> np.ndarray:
+    sums = np.zeros(len(role) + 1, np.uint64)
+    slot_keys(role, entity).cumsum(out=sums[1:])
+    return slot_keys(relation, RELATION) + slot_keys(open_role, OPEN) + np.diff(sums[ptr])

@@ -1,0 +1,168 @@
+"""The evidence of a table: group-by counts, and the network that reranks with them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from torch_nary.data import QueryBatch
+from torch_nary.evaluate import Scorer
+from torch_nary.evidence.cell_lists import OTHERS, ROWS, UNSEEN, CellLists, cell_lists
+from torch_nary.evidence.cell_reranker import CellReranker
+from torch_nary.evidence.graph_evidence import GraphEvidence
+from torch_nary.evidence.groupings import GROUPINGS, Groupings
+from torch_nary.evidence.indexes import Indexes
+from torch_nary.evidence.reasons import Claim, Reason, Slots, counted
+from torch_nary.evidence.reranker import Example
+from torch_nary.loader import query_batches
+from torch_nary.ops import checked
+
+
+@dataclass(frozen=True)
+class TableEvidence:
+    """What was learnt about a table's columns. It holds no rows, so it serves any.
+
+    Attributes:
+        groupings: What each column's rows are grouped by.
+        reranker: Weighs the groups against the model.
+        scale: The factor of the head's scores whose softmax the reranker was fitted on.
+        partial: Whether the model takes queries that lack slots.
+        links: Where rows are linked through their values, the evidence of that graph.
+    """
+
+    groupings: Groupings
+    reranker: CellReranker
+    scale: float
+    partial: bool
+    links: GraphEvidence | None
+
+    def scorer(self, model: Scorer, facts: Indexes) -> "CellScorer":
+        """The log-probability that a new row has each value. What they leave is for a new value."""
+        return CellScorer(self, model, facts)
+
+    @torch.no_grad()
+    def reasons(
+        self, facts: Indexes, queries: QueryBatch, answers: np.ndarray, most: int
+    ) -> list[list[Reason]]:
+        """For each of ``answers``, ``[queries, k]``, the groups that speak most for it."""
+        asked = queries.select(np.arange(len(queries)).repeat(answers.shape[1]))
+        arrays = (asked.relation, asked.open_role, answers.ravel())
+        heads = list(zip(*(array.tolist() for array in arrays), strict=True))
+        claims: list[list[Claim]] = [[] for _ in heads]
+        for part, _ in query_batches(asked):
+            batch = asked.select(part)
+            support = self._support(facts, batch, answers.ravel()[part])
+            for i, slots in self._conditions(facts.rows.column, batch, support, most):
+                claims[part[i]].append(Claim(*heads[part[i]], slots))
+        found = counted(facts.lookup, claims)
+        # An answer that no group has rests on links, or on how common it is.
+        if self.links and len(bare := np.flatnonzero([not reasons for reasons in found])):
+            linked = self.links.reasons(
+                facts, asked.select(bare), answers.reshape(-1, 1)[bare], most
+            )
+            for i, reasons in zip(bare.tolist(), linked, strict=True):
+                found[i] = reasons
+        plain = [[] if own else [Claim(*head, ())] for head, own in zip(heads, found, strict=True)]
+        return [
+            own or other for own, other in zip(found, counted(facts.lookup, plain), strict=True)
+        ]
+
+    def _conditions(
+        self, column: np.ndarray, queries: QueryBatch, support: np.ndarray, most: int
+    ) -> Iterator[tuple[int, Slots]]:
+        """A query's index, and the visible slots that make up one of its ``most`` best groups."""
+        pairs = list(zip(queries.role.tolist(), queries.entity.tolist(), strict=True))
+        columns, ptr = column.tolist(), queries.ptr.tolist()
+        for i, order in enumerate((-support).argsort(1, kind="stable")[:, :most].tolist()):
+            visible = sorted(pairs[ptr[i] : ptr[i + 1]])
+            groupings = self.groupings.columns[column[queries.open_role[i]]]
+            for g in (g for g in order if support[i, g] > 0):
+                used = groupings[g].tolist() if g < GROUPINGS else columns
+                yield i, tuple(slot for slot in visible if columns[slot[0]] in used)
+
+    def _support(self, facts: Indexes, queries: QueryBatch, answer: np.ndarray) -> np.ndarray:
+        """``[queries, groups]``: what each group adds to the probability of a query's answer."""
+        words = queries.vocabulary
+        chosen = torch.zeros(len(queries), len(words.candidates[queries.type[0]]))
+        chosen[np.arange(len(queries)), words.column[answer]] = 1  # So that it is listed.
+        lists, _ = cell_lists(facts.rows, self.groupings, queries, [chosen])
+        gate, alpha, _ = self.reranker.weigh_groups(lists)
+        listed = lists.column == torch.from_numpy(words.column[answer])[:, None]
+        share = (lists.features[:, :OTHERS] * listed[..., None]).sum(1)
+        rows = lists.groups[..., ROWS]
+        return (share * rows / (rows + alpha) * gate.clamp(min=1e-6) ** 0.25).numpy()
+
+    def state_dict(self) -> dict[str, Tensor]:
+        """Everything, as tensors."""
+        arrays = self.groupings._asdict() | {
+            "scale": np.float64(self.scale),
+            "partial": self.partial,
+        }
+        state = {f"table.{name}": torch.tensor(array) for name, array in arrays.items()}
+        state |= self.reranker.state_dict(prefix="table.reranker.")
+        return state | (self.links.state_dict() if self.links else {})
+
+    @classmethod
+    def from_state_dict(cls, state: dict[str, Tensor]) -> "TableEvidence":
+        """The inverse of :meth:`state_dict`."""
+        groupings = Groupings(*(state[f"table.{name}"].numpy() for name in Groupings._fields))
+        links = GraphEvidence.from_state_dict(state) if "keys" in state else None
+        reranker = CellReranker(groupings, 2 if links else 1, torch.Generator())
+        reranker.load_state_dict({k: state[f"table.reranker.{k}"] for k in reranker.state_dict()})
+        numbers = state["table.scale"].item(), bool(state["table.partial"])
+        return cls(groupings, reranker, *numbers, links)
+
+
+class CellScorer(Scorer):
+    """A model's scores, reranked with the rows of ``facts``.
+
+    ``walked`` are the facts that the links may use, if the model has not learnt all of the rows.
+    """
+
+    def __init__(
+        self, evidence: TableEvidence, model: Scorer, facts: Indexes, walked: Indexes | None = None
+    ) -> None:
+        self._evidence, self._model, self.vocabulary = evidence, model, model.vocabulary
+        self._facts, self._walked = facts, walked or facts
+
+    @torch.no_grad()
+    def scores(self, queries: QueryBatch) -> Tensor:
+        lists, weight = self._lists(queries, np.zeros(len(queries)))
+        chances = self._evidence.reranker(lists)
+        # However sure the examples were, the next row may have a new value.
+        roles, role = np.unique(queries.open_role, return_inverse=True)
+        seen = torch.tensor([self._facts.rows.frequencies(r).count.sum() for r in roles])[role]
+        room = (1 / (seen + 2)).float()
+        new = chances[:, UNSEEN].exp().maximum(room)
+        chances = chances[:, :UNSEEN].log_softmax(1) + (-new).clamp_(min=1e-6 - 1).log1p_()[:, None]
+        scores = weight.div_(weight.sum(1, True).clamp_(min=1e-30)).log_().add_(chances[:, OTHERS:])
+        row, place = (lists.column >= 0).nonzero(as_tuple=True)
+        return scores.index_put_((row, lists.column[row, place]), chances[row, place])
+
+    @torch.no_grad()
+    def example(self, queries: QueryBatch, left_out: np.ndarray) -> Example:
+        """The lists of queries with answers, of whose rows ``left_out`` is among the facts."""
+        lists, weight = self._lists(queries, left_out)
+        answer = torch.from_numpy(self.vocabulary.column[queries.answer])
+        lists, place = Example.of(lists, answer)
+        unseen = (place == OTHERS) & (weight.gather(1, answer[:, None])[:, 0] == 0)
+        return Example(lists, place.masked_fill(unseen, UNSEEN))
+
+    def _lists(self, queries: QueryBatch, left_out: np.ndarray) -> tuple[CellLists, Tensor]:
+        evidence, rows = self._evidence, self._facts.rows
+        unseen = rows.degree[queries.entity] <= left_out[queries.query] * (1 + 1e-9)
+        known = queries.without_unseen(unseen)
+        scores = checked(self._model.scores(known if evidence.partial else queries))
+        scores = scores.to("cpu", torch.float32)
+        chances = [(evidence.scale * scores).log_softmax(1).clamp_(min=-50).exp_()]
+        if evidence.links:
+            # Links know only of new facts, so the known answers keep the model's probability.
+            index, new = self._walked.graph, chances[0].clone()
+            query, answer = index.known.all(known)
+            at = torch.from_numpy(query), torch.from_numpy(self.vocabulary.column[answer])
+            new[at] = 0
+            linked = evidence.links.rescore(index, known, scores).exp_().mul_(new.sum(1, True))
+            chances.append(linked.index_put_(at, chances[0][at]))
+        return cell_lists(rows, evidence.groupings, known, chances, left_out)

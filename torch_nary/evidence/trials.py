@@ -1,0 +1,102 @@
+"""Trials: a model trained without a slice of the facts, so that its errors can be seen."""
+
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from torch_nary.data import KnowledgeBase
+from torch_nary.data.fact_nodes import node_table
+from torch_nary.data.ragged import deal
+from torch_nary.evaluate import EmbeddingScorer
+from torch_nary.nn import GmTransH, Model, NodePiece
+from torch_nary.train import ProgressBar, Settings, train
+
+
+class Trial(NamedTuple):
+    """A ``scorer`` that was trained on ``rest``, and has learnt nothing from the ``held`` rows."""
+
+    scorer: EmbeddingScorer
+    rest: KnowledgeBase
+    held: KnowledgeBase
+
+
+class Stages(NamedTuple):
+    """Shares out the progress bar and the time budget."""
+
+    bar: ProgressBar
+    budget: float | None
+
+    def begin(self, name: str, share: float) -> float | None:
+        """Starts a stage, and gives the seconds that it may take."""
+        self.bar.stage(name, share)
+        return self.budget and self.budget * share
+
+
+def run_trials(
+    model: Model,
+    kb: KnowledgeBase,
+    valid: KnowledgeBase | None,
+    sizes: Sequence[int],
+    settings: Settings,
+    rng: np.random.Generator,
+    stages: Stages,
+    share: float,
+) -> Iterator[Trial]:
+    """Trains the members in turn, each from its start and without a slice of ``sizes`` rows.
+
+    A member keeps the weights of its last trial. Each trial takes ``share`` of the ``stages``.
+    """
+    members, rows = model.members, kb.whole_rows
+    start = [
+        deepcopy(member.state_dict()) for member in members[: max(len(sizes) - len(members), 0)]
+    ]
+    for trial, out in enumerate(deal(rows, sizes, rng)[:-1]):
+        rest, held = (kb.with_counts(kb.count / rows * part) for part in (rows - out, out))
+        member, earlier = members[trial % len(members)], None
+        if trial >= len(members):
+            earlier = deepcopy(member.state_dict())
+            member.load_state_dict(start[trial % len(members)])
+        timed = replace(
+            settings, time_budget=stages.begin(f"trial {trial + 1} of {len(sizes)}", share)
+        )
+        trained = _derived_from(member, rest)
+        try:
+            train(trained, rest, valid, timed, int(rng.integers(1 << 32)), stages.bar)
+        except KeyboardInterrupt:
+            if earlier:  # A whole trial did better than a part of one.
+                member.load_state_dict(earlier)
+            raise
+        # A later trial or the last training must not change this one's scores.
+        frozen = deepcopy(trained) if len(sizes) > len(members) else trained
+        yield Trial(embedding_scorer(frozen, rest), rest, held)
+
+
+def reads_the_facts(model: Model) -> bool:
+    """Whether a part was built from the training facts: NodePiece's tokens, Gm-TransH's groups."""
+    return any(isinstance(part, NodePiece | GmTransH) for part in model.modules())
+
+
+@torch.no_grad()
+def embedding_scorer(model: Model, kb: KnowledgeBase) -> EmbeddingScorer:
+    """The scorer of a model whose graph is ``kb``."""
+    return EmbeddingScorer(model.head, model.vectors(kb.to_hetero_data), kb.vocabulary)
+
+
+def _derived_from(member: Model, kb: KnowledgeBase) -> Model:
+    """The member itself, or a copy whose tokens and groups come from ``kb`` alone."""
+    if not reads_the_facts(member):
+        return member
+    member = deepcopy(member)
+    for part in member.modules():
+        if isinstance(part, NodePiece):
+            part.tokenize(kb.to_hetero_data())
+    if isinstance(head := member.head, GmTransH):
+        keys, key_node, relation = map(torch.from_numpy, node_table(kb))
+        sizes = {"num_nodes": len(relation), "num_keys": len(keys)}
+        member.head = GmTransH(**head.arguments | sizes).match(keys, key_node, relation)
+        member.head.to(head.centre)
+    return member

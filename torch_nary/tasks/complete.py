@@ -1,0 +1,176 @@
+"""``complete``: tables with their empty cells filled, and all else as it was."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from torch_nary.context import Context
+from torch_nary.data import QueryBatch, Vocabulary, clean
+from torch_nary.data.ragged import pointers
+from torch_nary.errors import InputError, unknown
+from torch_nary.io import Options
+from torch_nary.io.filled import Cell, with_cells
+from torch_nary.io.sheet import Sheet
+from torch_nary.io.sources import Source, open_source
+from torch_nary.io.table import Table
+from torch_nary.io.write import check_format, write_sheets
+from torch_nary.tasks.missing_cells import MissingCells, find_missing_cells
+from torch_nary.tasks.predict import rank_answers
+
+FILE_OPTIONS = ("delimiter", "encoding", "sheets", "header_row", "relation")
+"""The reading options that a model does not settle."""
+
+_UNSUPPORTED = "the neural model alone"
+
+
+@dataclass(frozen=True)
+class Completion:
+    """The completed sheets, how many cells were filled, and what a user should know."""
+
+    sheets: list[Sheet]
+    filled: int
+    notes: list[str]
+
+    def to_frame(self) -> pd.DataFrame:
+        """The only sheet, with the other two fields in its ``attrs``."""
+        if len(self.sheets) > 1:
+            names = ", ".join(repr(sheet.name) for sheet in self.sheets)
+            raise InputError(f"Choose one of {names} with sheets=, or use complete_file.")
+        frame = self.sheets[0].body
+        if index := self.sheets[0].index:
+            frame = frame.set_index(index)
+        frame.attrs.update(filled=self.filled, notes=self.notes)
+        return frame
+
+
+def check_target(source: str | os.PathLike[str], out: Path) -> None:
+    """Refuses a format that cannot be written, and the table's own file."""
+    check_format(out)
+    if out.exists() and (path := Path(source).expanduser()).exists() and out.samefile(path):
+        raise InputError(f"{out} is the table itself. Write the completed one to another file.")
+
+
+def check_request(
+    words: Vocabulary, fill: str | Iterable[str] | None, min_probability: float
+) -> list[str] | None:
+    """The columns to fill, unless something is asked that cannot be done."""
+    if words.layout != "table":
+        raise InputError(f"This model was fitted on {words.layout}, not on a table. Use predict.")
+    if not 0 <= min_probability <= 1:
+        raise InputError(f"min_probability must be from 0 to 1, not {min_probability}.")
+    if fill is None:
+        return None
+    names = [clean(name) for name in ([fill] if isinstance(fill, str) else fill)]
+    for name in set(names) - (known := {role.name for role in words.roles}):
+        if name in words.schema.left_out:
+            raise InputError(f"The column {name!r} was left out. Fit again with keep= (--keep).")
+        raise unknown("column to fill", name, known)
+    return names
+
+
+def complete(
+    source: Source,
+    context: Context,
+    fill: str | Iterable[str] | None,
+    min_probability: float,
+    options: Mapping[str, Any],
+    out: Path | None = None,
+) -> Completion:
+    """Fills each sheet of ``source`` that matches a known relation, and writes them to ``out``."""
+    words = context.vocabulary
+    names = check_request(words, fill, min_probability)
+    for name in options.keys() - set(FILE_OPTIONS):
+        raise InputError(f"{name}= comes from the model. Give only {', '.join(FILE_OPTIONS)}.")
+    chosen = Options.of({**options, "layout": "table"})
+    if chosen.relation:
+        words.relation_id(chosen.relation)
+    context = context.as_table
+    tables = [part for part in open_source(source, chosen) if isinstance(part, Table)]
+
+    sheets, filled, notes, problems = [], 0, [], []
+    for table in tables:
+        named = replace(table, relation=chosen.relation or table.relation)
+        cells: dict[int, list[Cell]] = {}
+        try:
+            missing, said = find_missing_cells(named, context, names, [t.relation for t in tables])
+        except InputError as problem:
+            problems.append(problem)
+            said = [f"Left the sheet {table.relation!r} as it is. {problem}"]
+        else:
+            cells = _answered(context, missing, min_probability)
+            if unsure := len(missing.queries) - sum(map(len, cells.values())):
+                said.append(f"Cells that stay empty, being below {min_probability:g}: {unsure:,}.")
+        notes += [*table.notes, *said]
+        sheets.append(with_cells(table.sheet(), cells))
+        filled += sum(map(len, cells.values()))
+    if len(problems) == len(tables):
+        raise problems[0]
+    if out:
+        write_sheets(out, sheets)
+    return Completion(sheets, filled, notes)
+
+
+def _answered(context: Context, missing: MissingCells, least: float) -> dict[int, list[Cell]]:
+    """The cells whose answer has at least this probability, by column."""
+    cells: dict[int, list[Cell]] = {}
+    entity, chance, asked = fill_rows(context, missing.queries, missing.row)
+    chosen = np.flatnonzero((chance >= least) & (chance > 0))
+    first, same = _distinct(asked.select(chosen), entity[chosen])
+    why = context.reasons(asked.select(chosen[first]), entity[chosen[first], None], 1)
+    for i, reasons in zip(chosen.tolist(), (why[j] for j in same.tolist()), strict=True):
+        label, evidence = (
+            context.vocabulary.entities[entity[i]],
+            str(reasons[0]) if reasons else _UNSUPPORTED,
+        )
+        cells.setdefault(missing.place[i], []).append(
+            Cell(missing.row[i], label, chance[i], evidence)
+        )
+    return cells
+
+
+def fill_rows(
+    context: Context, queries: QueryBatch, row: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, QueryBatch]:
+    """An answer to each query, its probability, and the query that explains it.
+
+    The cells of one ``row`` must agree. So the surest is filled first, and each further one sees
+    those before it. A probability rests on the row's given cells alone, since a guess adds nothing.
+    """
+    entity, chance = _best(context, queries)
+    order = np.lexsort((queries.open_role, -chance.round(4), row))
+    start = pointers(np.unique_counts(row).counts)
+    first = start[:-1].repeat(np.diff(start))
+    turn, alone = np.arange(len(order)) - first, entity.copy()
+    explained, place = [queries], np.arange(len(queries))
+    for earlier in range(1, turn.max(initial=0) + 1 if context.trained.accepts_partial else 0):
+        now = np.flatnonzero(turn == earlier)
+        cells, before = order[now], order[first[now, None] + np.arange(earlier)]
+        query, which = np.nonzero(chance[before] > 0)
+        before = before[query, which]
+        asked = queries.select(cells).with_slots(query, queries.open_role[before], entity[before])
+        entity[cells] = _best(context, asked)[0]
+        changed = np.flatnonzero(entity[cells] != alone[cells])
+        place[cells[changed]] = sum(map(len, explained)) + np.arange(len(changed))
+        explained.append(asked.select(changed))
+    changed = np.flatnonzero(entity != alone)
+    for at, batch, scores in context.scorer(queries.select(changed)):
+        logs, column = context.log_probabilities(batch, scores), context.vocabulary.column
+        chance[changed[at]] = logs[np.arange(len(at)), column[entity[changed[at]]]].exp()
+    return entity, chance, QueryBatch.joined(*explained).select(place)
+
+
+def _best(context: Context, queries: QueryBatch) -> tuple[np.ndarray, np.ndarray]:
+    first, same = _distinct(queries, np.zeros(len(queries), np.int64))
+    ranked = rank_answers(context, queries.select(first), 1)
+    return ranked.entity[same, 0], ranked.probability[same, 0]
+
+
+def _distinct(queries: QueryBatch, entity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The first of each set of equal queries with equal entities, and which one each query equals."""
+    keys = queries.keys_with(slice(None), entity) + queries.unseen.astype(np.uint64)
+    return np.unique(keys, return_index=True, return_inverse=True)[1:]

@@ -1,0 +1,55 @@
+"""``evaluate`` and ``calibration``: how a model does on facts that it cannot see."""
+
+import numpy as np
+import torch
+
+from torch_nary.context import HeldOut
+from torch_nary.data import KnownAnswers
+from torch_nary.data.contest import Contest
+from torch_nary.errors import InputError
+from torch_nary.evaluate import Metrics, rank_slots
+from torch_nary.evaluate.calibration import reliability, sample_slots
+from torch_nary.evidence import Counts
+
+_BASELINE_STEPS = 1e10  # All queries of most benchmarks, and a sample of a million rows'.
+_CALIBRATED = 5000  # The most queries that calibration is measured on.
+
+
+def evaluate(held: HeldOut, filtered: bool | None, oracle: bool) -> Metrics:
+    """Ranks every slot. If ``filtered``, as all but tables are, other true answers do not compete."""
+    context, facts, train = held.context, held.facts, held.context.train
+    if not (scorable := facts.expressible_in(train.vocabulary)).any():
+        raise InputError("The model knows the relation and roles of none of these facts.")
+    scorer, ties = context.oracle(facts) if oracle else context.scorer, "ties at their mean rank"
+    ties += ", with an oracle for each fact's group" if oracle else ""
+    if isinstance(facts, Contest):
+        protocol = f"every slot, against its {facts.negatives.shape[1]} given negatives, {ties}"
+        return Metrics(rank_slots(scorer, facts, None, scorable), facts, train, protocol)
+    filtered = not context.trained.by_rows if filtered is None else filtered
+    known = KnownAnswers(held.true, *held.others, asked=facts) if filtered else None
+    ranks = rank_slots(scorer, facts, known, scorable)
+
+    def rank_by_counts() -> tuple[np.ndarray, np.ndarray]:
+        counts = Counts(context.indexes.lookup)
+        slots = counts.affordable(facts, _BASELINE_STEPS)
+        return slots, counts.ranks(facts, slots, known)
+
+    among = "the role's type" if len(facts.vocabulary.types) > 1 else "all entities"
+    protocol = f"{'filtered' if filtered else 'raw'}, every slot, against {among}, {ties}"
+    by_rows = context.trained.by_rows and not filtered
+    return Metrics(ranks, facts, train, protocol, rank_by_counts, held.trained_on, by_rows)
+
+
+def calibration(held: HeldOut) -> np.ndarray:
+    """``[bins, 2]``: the probability of first answers, and the share of them that is right."""
+    context, facts, said, right = held.context, held.facts, [], []
+    known = None if context.trained.by_rows else KnownAnswers(held.true, asked=facts)
+    for _, queries, scores in context.scorer.of_slots(facts, sample_slots(facts, _CALIBRATED)):
+        answer, skip = (ids.cpu() for ids in context.scorer.columns(queries, known))
+        logs = context.log_probabilities(queries, scores)
+        if known:
+            logs = logs.index_put_(tuple(skip), logs.new_tensor(-torch.inf)).log_softmax(1)
+        best = logs.max(1)
+        said.append(best.values.exp())
+        right.append(best.indices == answer)
+    return reliability(torch.cat(said).numpy(), torch.cat(right).numpy())

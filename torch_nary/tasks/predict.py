@@ -1,0 +1,178 @@
+"""``predict``: the best answers to queries, with their probabilities and reasons."""
+
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+
+from torch_nary.context import Context
+from torch_nary.data import QueryBatch
+from torch_nary.errors import quoted
+from torch_nary.evidence import FactLookup, Reason, known_answer
+from torch_nary.evidence.reasons import REASONS
+from torch_nary.tasks.questions import Questions
+
+_NAMED = 10  # The most left-out answers that a note names.
+
+
+class Ranked(NamedTuple):
+    """The best ``k`` answers to each of ``B`` queries, as ``[B, k]``. Absent ones score −∞.
+
+    Attributes:
+        proof: The fact that makes an answer certain, or −1.
+        unseen: ``[B]``, the probability that no candidate has.
+    """
+
+    entity: np.ndarray
+    score: np.ndarray
+    probability: np.ndarray
+    proof: np.ndarray
+    unseen: np.ndarray
+
+
+def rank_answers(
+    context: Context,
+    queries: QueryBatch,
+    k: int,
+    left_out: tuple[np.ndarray, np.ndarray] | None = None,
+    among: np.ndarray | None = None,
+) -> Ranked:
+    """The best answers but for the (query, entity) pairs ``left_out``, whose queries rise.
+
+    ``among`` chooses which entities are listed, and changes no probability.
+    """
+    words, count = queries.vocabulary, len(queries)
+    k = min(k, int(words.num_candidates[queries.open_role].max(initial=1)))
+    ranked = Ranked(
+        np.zeros((count, k), np.int64),
+        np.full((count, k), -np.inf),
+        np.zeros((count, k)),
+        np.full((count, k), -1),
+        np.zeros(count),
+    )
+    proves = left_out is None and context.evidence and not context.trained.by_rows
+    asker, entity, fact = _proofs(context, queries) if proves else (*(left_out or _NO_PAIRS), None)
+    row_of = np.full(count, -1)
+    for place, batch, scores in context.scorer(queries):
+        row_of[place] = np.arange(len(place))
+        own = np.flatnonzero(row_of[asker] >= 0)
+        at = torch.from_numpy(row_of[asker[own]]), torch.from_numpy(words.column[entity[own]])
+        row_of[place] = -1
+        scores = scores.cpu()
+        logs = context.log_probabilities(batch, scores)
+        if context.trained.by_rows:
+            unseen = (-logs.logsumexp(1).double().expm1()).clamp_(min=1e-12).log_()
+            scores.masked_fill_(logs == -torch.inf, -torch.inf)
+        else:
+            unseen = torch.full((len(place),), -torch.inf, dtype=torch.float64)
+        # An answer that a fact proves is no rival of the others, and comes before them.
+        first = scores[at].exp() if proves else torch.tensor(-torch.inf, dtype=scores.dtype)
+        total = torch.logaddexp(
+            logs.index_put_(at, logs.new_tensor(-torch.inf)).logsumexp(1), unseen
+        )
+        order = scores if scores is not logs else logs.clone()
+        order.index_put_(at, first)
+        candidates = words.candidates[batch.type[0]]
+        if among is not None:
+            order[:, ~np.isin(candidates, among)] = -torch.inf
+        best = order.topk(min(k, len(candidates)))
+        listed = (place, slice(best.indices.size(1)))
+        ranked.entity[listed], ranked.score[listed] = candidates[best.indices.numpy()], best.values
+        ranked.probability[listed] = (logs.gather(1, best.indices) - total[:, None]).exp()
+        ranked.unseen[place] = (unseen - total).exp().nan_to_num()
+    if fact is not None and len(fact):
+        pairs, order = asker << 32 | entity, (asker << 32 | entity).argsort()
+        wanted = np.arange(count)[:, None] << 32 | ranked.entity
+        found = order.take(pairs[order].searchsorted(wanted), mode="clip")
+        certain = pairs[found] == wanted
+        ranked.proof[certain], ranked.probability[certain] = fact[found[certain]], 1
+    return ranked
+
+
+_NO_PAIRS = (np.arange(0), np.arange(0))
+
+
+def predict(
+    context: Context,
+    questions: Questions,
+    k: int,
+    known: FactLookup | None,
+    explain: bool,
+) -> pd.DataFrame:
+    """The best ``k`` answers to each question, but for those that ``known`` has."""
+    queries, words = questions.queries, context.vocabulary
+    left_out = known.answers(queries) if known else None
+    ranked = rank_answers(
+        context, queries, k, left_out and (left_out.query, left_out.entity), questions.among
+    )
+    query, place = np.nonzero(ranked.score > -np.inf)
+    entity = ranked.entity[query, place]
+    columns: dict[str, Any] = {} if questions.names is None else {"query": questions.names[query]}
+    columns["entity"] = pd.array([words.entities[e] for e in entity.tolist()], str)
+    columns["score"], columns["probability"] = (
+        ranked.score[query, place],
+        ranked.probability[query, place],
+    )
+    if context.trained.by_rows:
+        rows = context.indexes.lookup.answers(queries).counts_of(query, entity)
+        columns["rows"] = rows if (rows % 1).any() else rows.astype(np.int64)
+    if explain:
+        why = _reasons(context, queries, ranked)
+        columns["evidence"] = pd.Series(
+            [why[i] for i in query * ranked.entity.shape[1] + place], dtype=object
+        )
+
+    frame = pd.DataFrame(columns)
+    labels = [words.entities[e] for e in left_out.entity.tolist()] if left_out else []
+    ptr = left_out.ptr.tolist() if left_out else [0] * (len(queries) + 1)
+    per_query: dict[str, list[Any]] = {"left_out": [sorted(labels[a:b]) for a, b in pairwise(ptr)]}
+    per_query |= {"unseen": ranked.unseen.tolist()} if context.trained.by_rows else {}
+    return with_attributes(frame, questions, per_query)
+
+
+def with_attributes(
+    frame: pd.DataFrame, questions: Questions, per_query: dict[str, list[Any]]
+) -> pd.DataFrame:
+    """The frame with ``attrs``: one question's values, or a mapping from each question's name."""
+    left_out, names = per_query["left_out"], questions.names
+    for key, values in per_query.items():
+        frame.attrs[key] = (
+            values[0] if names is None else _Shared(zip(names.tolist(), values, strict=True))
+        )
+    frame.attrs["notes"] = []
+    if total := sum(map(len, left_out)):
+        listed = [quoted(str(label)) for label in left_out[0][:_NAMED]] if names is None else []
+        listed += [f"{total - len(listed):,}{' more' * bool(listed)}"] * (total > len(listed))
+        frame.attrs["notes"] = [
+            f"Known answers that are left out: {', '.join(listed)}. "
+            "include_known=True (--include-known) lists them too."
+        ]
+    return frame
+
+
+class _Shared(dict[Any, Any]):
+    """pandas copies a frame's ``attrs`` deeply in every operation. This mapping is shared."""
+
+    def __deepcopy__(self, _: object) -> "_Shared":
+        return self
+
+
+def _reasons(context: Context, queries: QueryBatch, ranked: Ranked) -> list[list[Reason]]:
+    why = context.reasons(queries, ranked.entity, REASONS)
+    for i in np.flatnonzero(ranked.proof >= 0):
+        why[i] = [known_answer(context.facts, ranked.proof.flat[i])]
+    return why
+
+
+def _proofs(context: Context, queries: QueryBatch) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each query, entity and fact where the fact makes that answer certain.
+
+    A query with all usual roles asks for a whole fact, so a longer one proves nothing.
+    """
+    lookup = context.indexes.lookup
+    found = lookup.answers(queries)
+    whole = context.indexes.graph.missing(queries)[found.query] == 0
+    fact = np.where(whole, lookup.find(queries.keys_with(found.query, found.entity)), found.fact)
+    return found.query[fact >= 0], found.entity[fact >= 0], fact[fact >= 0]

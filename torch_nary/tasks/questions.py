@@ -1,0 +1,127 @@
+"""A user's questions, from labels to a batch of queries."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from torch_nary.context import Context
+from torch_nary.data import QueryBatch, clean
+from torch_nary.data.ragged import pointers
+from torch_nary.errors import InputError
+from torch_nary.io.frames import LISTS, as_text
+
+Given: TypeAlias = Mapping[str, Any] | Iterable[tuple[str, Any]]
+"""One question's slots: a mapping from role to label or to a list of labels, or pairs."""
+
+
+class Questions(NamedTuple):
+    """What ``predict`` is asked.
+
+    Attributes:
+        queries: They open the first of the ``open_roles``.
+        names: What the user calls each query, if they are many.
+        among: The only entities to list, if not all.
+    """
+
+    queries: QueryBatch
+    open_roles: list[int]
+    names: np.ndarray | None
+    among: np.ndarray | None
+
+
+def read_questions(
+    context: Context,
+    relation: str,
+    roles: Sequence[str],
+    given: "Given | pd.DataFrame | Sequence[Given]",
+    among: Iterable[str] | None,
+) -> Questions:
+    """Refuses unknown labels, and questions that the model cannot take.
+
+    In a DataFrame, an empty cell is an absent slot. The columns that are asked for are passed
+    over, and so are those that ``fit`` left out.
+    """
+    words = context.vocabulary
+    relation_id = words.relation_id(relation)
+    role_id = cache(lambda name: words.role_id(relation_id, name))
+    entity_id = cache(words.entity_id)
+    if not (open_roles := [role_id(name) for name in roles]):
+        raise InputError("Name at least one role to fill.")
+    for role in open_roles:
+        if not words.num_candidates[role]:
+            raise InputError(
+                f"No entity is known that could fill the role {words.roles[role].name!r}."
+            )
+
+    names: np.ndarray | None = None
+    rows: list[Any]
+    if isinstance(given, pd.DataFrame):
+        unused = {
+            *map(clean, roles),
+            *words.schema.left_out,
+            words.schema.relation_column,
+            words.schema.count_column,
+        }
+        names, columns = (
+            given.index.to_numpy(),
+            [name for name in given if clean(name) not in unused],
+        )
+        cells = given[columns].to_numpy(object).tolist()
+        rows = [zip(columns, row, strict=True) for row in cells]
+    elif isinstance(given, Mapping):
+        rows = [given.items()]
+    elif (rows := list(given)) and isinstance(rows[0], Mapping):
+        names, rows = np.arange(len(rows)), [row.items() for row in rows]
+    else:
+        rows = [rows]
+
+    slots = []
+    for i, pairs in enumerate(rows):
+        try:
+            named = ((role_id(name), label) for name, held in pairs for label in _labels(held))
+            slots.append(sorted((role, entity_id(role, label)) for role, label in named))
+        except InputError as error:
+            raise error if names is None else InputError(f"Query {names[i]}: {error}") from None
+    ptr, count = pointers(np.array([len(own) for own in slots], np.int64)), len(slots)
+    role, entity = np.array([slot for own in slots for slot in own], np.int64).reshape(-1, 2).T
+    ids = (np.full(count, relation_id), np.full(count, open_roles[0]))
+    queries = QueryBatch.asking(words, *ids, ptr, role, entity)
+    for shape in {tuple(role for role, _ in own) for own in slots}:
+        _check(context, relation_id, [*open_roles, *shape])
+    if among is None:
+        return Questions(queries, open_roles, names, None)
+    if open_roles[1:]:
+        raise InputError("among= goes with one open role.")
+    labels = _labels(among if isinstance(among, str) else list(among))
+    return Questions(
+        queries, open_roles, names, np.array([entity_id(open_roles[0], x) for x in labels])
+    )
+
+
+def _labels(held: Any) -> list[str]:
+    if isinstance(held, str):
+        return [held] if held else []
+    return [text for text in map(as_text, held if isinstance(held, LISTS) else [held]) if text]
+
+
+def _check(context: Context, relation: int, roles: list[int]) -> None:
+    """Refuses what the model has no weights for, and roles that repeat or are missing."""
+    words, trained, model = context.vocabulary, context.train.vocabulary, context.trained
+    if relation >= len(trained.relations) or max(roles) >= len(trained.roles):
+        new = words.roles[max(roles)].name
+        new = words.relations[relation] if relation >= len(trained.relations) else new
+        raise InputError(f"{new!r} occurs only in added facts. Fit a new model to ask about it.")
+    for role in roles:
+        if roles.count(role) > 1 and not model.repeated_roles[role]:
+            raise InputError(f"The role {words.roles[role].name!r} is named more than once.")
+    needed = (role for role in trained.own_roles.get(relation, ()) if model.needed_roles[role])
+    if missing := [words.roles[role].name for role in needed if role not in roles]:
+        head = model.model.head
+        remedy = "fit with partial_queries=0.1" if head.accepts_partial else "use the default model"
+        raise InputError(
+            f"{type(head).__name__} needs every role. "
+            f"Give {', '.join(map(repr, missing))} too, or {remedy}."
+        )
