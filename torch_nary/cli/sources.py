@@ -37,6 +37,9 @@ READ_OPTIONS = {
     "layout": _one("--layout", "NAME", "table, tuples, statements or records."),
     **FILE_OPTIONS,
     "relation_column": _one("--relation-column", "COLUMN", "It names each row's relation."),
+    "count_column": _one(
+        "--count-column", "COLUMN", "It has each row's count. Without a header: 1, 2, ... or -1."
+    ),
     "columns": _many("--column", "COLUMN", "A column to read. By default, all."),
     "exclude": _many("--exclude", "COLUMN", "A column not to read."),
     "keep": _many("--keep", "COLUMN", "A column to keep even if it cannot be predicted."),

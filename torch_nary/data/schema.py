@@ -30,6 +30,7 @@ class Schema:
         missing: The labels that stand for an empty cell.
         left_out: The columns that were not read, or that ``fit`` left out.
         keep: The columns that ``fit`` must not leave out.
+        count_column: The column that says how many rows each row stands for.
     """
 
     relation_column: str | None = None
@@ -38,6 +39,7 @@ class Schema:
     missing: Sequence[str] = field(default_factory=list)
     left_out: Sequence[str] = field(default_factory=list)
     keep: Sequence[str] = field(default_factory=list)
+    count_column: str | None = None
 
     def binned(self, column: str, labels: Sequence[str]) -> Sequence[str]:
         """Each label's bin, if the column has bins. A bin includes its lower edge."""

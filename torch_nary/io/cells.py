@@ -93,13 +93,21 @@ def with_bins(
             if given < 2:
                 raise InputError(f"The column {name!r} needs 2 bins or more, not {given}.")
             plain = replace(schema, bins={})
-            columns = [read_column(t, name, plain) for t in tables if name in t.columns]
-            values = np.concatenate(
-                [np.array([number_in(name, x) for x in c.labels])[c.value] for c in columns]
-            )
-            shares = np.linspace(0, 1, min(given, len(values)) + 1)[1:-1]
-            given = np.quantile(values, shares, method="higher").tolist() if len(values) else []
+            columns = [(read_column(t, name, plain), t.count) for t in tables if name in t.columns]
+            values = [np.array([number_in(name, x) for x in c.labels])[c.value] for c, _ in columns]
+            counts = [count[column.row] for column, count in columns]
+            given = _edges(np.concatenate([[], *values]), np.concatenate([[], *counts]), given)
         if not len(given) or not np.isfinite(given).all():
             raise InputError(f"The bins of {name!r} need finite edges, or numbers to make them of.")
         bins[name] = np.unique(np.array(given, float)).tolist()
     return replace(schema, bins=bins)
+
+
+def _edges(values: np.ndarray, count: np.ndarray, bins: int) -> list[float]:
+    """NumPy's ``higher`` quantiles of the values, as if each were repeated ``count`` times."""
+    if not len(values):
+        return []
+    order = values.argsort()
+    ends = (count[order] / min(count.min(), 1)).cumsum()
+    shares = np.linspace(0, 1, int(min(bins, ends[-1])) + 1)[1:-1]
+    return values[order][ends.searchsorted(np.ceil(shares * (ends[-1] - 1)), "right")].tolist()

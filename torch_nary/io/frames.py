@@ -51,10 +51,10 @@ def read_frame(frame: pd.DataFrame, relation: str, origin: Origin | None = None)
     code, labels = encode(as_array(texts, origin))
     rows, places = map(np.arange, frame.shape)
     columns, sheet = [clean(name) for name in frame], Sheet(relation, frame, index=levels)
-    table = Table(
-        relation, columns, code[index], labels, origin, rows + 1, rows, places, lambda: sheet
-    )
-    return table.checked()
+    cells, count = code[index], np.ones(len(rows))
+    return Table(
+        relation, columns, cells, labels, origin, rows + 1, rows, places, lambda: sheet, count
+    ).checked()
 
 
 def read_parquet(path: Path, relation: str) -> Table:

@@ -10,9 +10,7 @@ _FLAWS = 0.05  # A share of odd rows that still fits, so that the reader can poi
 
 
 def detect_layout(rows: Rows) -> str:
-    """The one layout that clearly fits, or an error that asks for it."""
-    if _has_header(rows):
-        return "table"
+    """Whichever of tuples and statements clearly fits, or an error that asks for the layout."""
     fits = []
     if _holds_relations(rows, rows.column == 0):
         fits.append("tuples")
@@ -26,7 +24,7 @@ def detect_layout(rows: Rows) -> str:
     return fits[0]
 
 
-def _has_header(rows: Rows) -> bool:
+def has_header(rows: Rows) -> bool:
     """The first row's values occur nowhere below it, though values in some column do recur."""
     top = find_header(rows)
     below = (rows.row > top) & (rows.code != EMPTY)

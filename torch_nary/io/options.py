@@ -8,12 +8,12 @@ from torch_nary.data import KnowledgeBase, clean
 from torch_nary.errors import InputError, unknown
 
 LAYOUTS = ("table", "tuples", "statements", "records")
-_FOR_ANY_LAYOUT = ("layout", "delimiter", "encoding", "like")
+_FOR_ANY_LAYOUT = ("layout", "delimiter", "encoding", "like", "count_column")
 
 
 @dataclass(frozen=True)
 class Options:
-    """The options of :func:`torch_nary.read`. All but the first four are for tables.
+    """The options of :func:`torch_nary.read`. Those from ``sheets`` to ``missing`` are for tables.
 
     Attributes:
         layout: One of ``LAYOUTS``. By default, what the file's name or content shows.
@@ -31,6 +31,8 @@ class Options:
         multi: For some columns, the separator between the values of one cell.
         bins: For some columns of numbers, how many equally full bins to make, or their edges.
         missing: Labels that stand for an empty cell, such as ``"NA"``.
+        count_column: What holds each row's count or each fact's weight: a column's name, or in
+            tuples and statements a field's position from 1, with -1 for the last.
     """
 
     layout: str | None = None
@@ -48,6 +50,7 @@ class Options:
     multi: Mapping[str, str] = field(default_factory=dict)
     bins: Mapping[str, int | Sequence[float]] = field(default_factory=dict)
     missing: Sequence[str] = ()
+    count_column: str | int | None = None
 
     def __post_init__(self) -> None:
         if self.layout is not None and self.layout not in LAYOUTS:
@@ -71,7 +74,7 @@ class Options:
                 values[name] = {clean(column): setting for column, setting in value.items()}
             elif defaults[name] == ():
                 values[name] = [clean(v) for v in ([value] if isinstance(value, str) else value)]
-            elif name.startswith("relation"):
+            elif name in ("relation", "relation_column", "count_column"):
                 values[name] = clean(value)
         return cls(**values)
 

@@ -12,22 +12,28 @@ import pandas as pd
 from torch_nary.data import KnowledgeBase
 from torch_nary.errors import InputError
 from torch_nary.io.frames import as_text, read_frame
+from torch_nary.io.lists import read_lines
+from torch_nary.io.options import Options
 from torch_nary.io.rows import Grid, Rows
-from torch_nary.io.statements import read_statements
 from torch_nary.io.table import LIST, Table
 from torch_nary.io.text import Text
 
 _BETWEEN = re.compile(r"[\s,\[\]]*")
 
 
-def read_records(text: Text, relation: str, layout: str | None) -> Table | KnowledgeBase:
+def read_records(text: Text, relation: str, options: Options) -> Table | KnowledgeBase:
     """Keys are columns, and a list is several values. WikiPeople's records are statements."""
     if not (found := list(_records(text))):
         raise InputError(f"{text.name} is empty.")
     lines, records = zip(*found, strict=True)
-    if layout == "statements" or (layout != "table" and _property(records[0])):
-        statements = [_statement(text, *pair) for pair in found]
-        return read_statements(Rows.of(Grid.of(text, statements, lines)))
+    if options.layout == "statements" or (options.layout != "table" and _property(records[0])):
+        key = options.count_column
+        statements = [
+            [as_text(record.pop(str(key), ""))] * bool(key) + _statement(text, line, record)
+            for line, record in found
+        ]
+        rows = Rows.of(Grid.of(text, statements, lines))
+        return read_lines(rows, "statements", 1 if key else None)
     frame = pd.DataFrame(list(records), dtype=object)
     return replace(read_frame(frame, relation, text), line=np.array(lines))
 

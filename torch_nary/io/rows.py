@@ -1,7 +1,7 @@
 """Rows of cells, as they were saved and as labels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 from typing import NamedTuple, Self
@@ -106,6 +106,13 @@ class Rows:
     def count(self, cells: np.ndarray) -> np.ndarray:
         """``[rows]``, how many of each row's cells the mask has."""
         return np.add.reduceat(cells, self.start, dtype=np.int64)
+
+    def select(self, cells: np.ndarray) -> Self:
+        """Only the cells of this mask, and the rows that keep any."""
+        length = self.count(cells)
+        kept = length > 0
+        index, line, code = self.index[kept], self.line[kept], self.code[cells]
+        return replace(self, index=index, line=line, length=length[kept], code=code)
 
     def refuse(self, bad: np.ndarray, problem: str) -> None:
         """Raises an error at the first row for which ``bad`` holds."""

@@ -9,14 +9,13 @@ from typing import TYPE_CHECKING, TypeAlias
 from torch_nary.data import KnowledgeBase, clean
 from torch_nary.errors import InputError
 from torch_nary.io.delimited import find_delimiter, split
-from torch_nary.io.layout import detect_layout
+from torch_nary.io.layout import has_header
+from torch_nary.io.lists import read_lines
 from torch_nary.io.options import Options
 from torch_nary.io.rows import Rows
 from torch_nary.io.sheet import Sheet
-from torch_nary.io.statements import read_statements
 from torch_nary.io.table import Table
 from torch_nary.io.text import Text, unzipped
-from torch_nary.io.tuples import read_tuples
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -58,7 +57,7 @@ def open_source(source: Source, options: Options) -> list[Part]:
     if suffix in JSON_LINES or options.layout == "records":
         from torch_nary.io.records import read_records
 
-        part = read_records(text, name, options.layout)
+        part = read_records(text, name, options)
     else:
         part = _read_delimited(text, name, suffix == ".csv", options)
     return [replace(part, notes=(*text.notes, *part.notes))]
@@ -82,10 +81,10 @@ def _read_delimited(text: Text, name: str, is_csv: bool, options: Options) -> Pa
     all_quoted = text.content.startswith('"') and f'"{delimiter}"' in text.content
     quoted = layout == "table" or delimiter in ",;" or all_quoted
     rows = Rows.of(grid := split(text, delimiter, quoted))
-    if layout is None:
-        layout = detect_layout(rows)
+    if layout is None and has_header(rows):
+        layout = "table"
         notes.append(f"Read {text.name} in the {layout} layout.")
-        if layout == "table" and not quoted and '"' in text.content:
+        if not quoted and '"' in text.content:
             rows = Rows.of(grid := split(text, delimiter, quoted=True))
 
     def sheet(top: int) -> Sheet:
@@ -97,5 +96,5 @@ def _read_delimited(text: Text, name: str, is_csv: bool, options: Options) -> Pa
     if layout == "table":
         part = Table.from_rows(rows, name, options, sheet)
     else:
-        part = read_tuples(rows) if layout == "tuples" else read_statements(rows)
+        part = read_lines(rows, layout, options.count_column)
     return replace(part, notes=(*notes, *part.notes))

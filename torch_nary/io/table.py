@@ -9,6 +9,7 @@ import numpy as np
 
 from torch_nary.data.ragged import split_by
 from torch_nary.errors import InputError
+from torch_nary.io.counts import read_counts
 from torch_nary.io.header import find_header, repeats_of_header
 from torch_nary.io.options import Options
 from torch_nary.io.rows import EMPTY, Rows, number
@@ -33,6 +34,7 @@ class Table:
         row: ``[rows]``, where each row is in the body of the ``sheet``.
         place: ``[columns]``, likewise.
         sheet: Gives the cells as they were saved.
+        count: ``[rows]``, how many rows each stands for.
     """
 
     relation: str
@@ -44,6 +46,7 @@ class Table:
     row: np.ndarray
     place: np.ndarray
     sheet: Callable[[], Sheet]
+    count: np.ndarray
     notes: tuple[str, ...] = ()
 
     def checked(self) -> Self:
@@ -102,6 +105,7 @@ class Table:
             rows.index[body] - start - 1,
             np.flatnonzero(named),
             lambda: sheet(start),
+            np.ones(len(code)),
             tuple(notes),
         ).checked()
 
@@ -112,6 +116,21 @@ class Table:
             return self
         columns = [self.columns[j] for j in chosen]
         return replace(self, columns=columns, code=self.code[:, chosen], place=self.place[chosen])
+
+    def with_rows(self, rows: np.ndarray) -> Self:
+        """The table with only the rows that an index or a mask picks."""
+        code, line, row = self.code[rows], self.line[rows], self.row[rows]
+        return replace(self, code=code, line=line, row=row, count=self.count[rows])
+
+    def counted(self, column: str | None) -> Self:
+        """The table with this column, if it has it, as its rows' counts."""
+        if column not in self.columns:
+            return self
+        table = self.with_rows(self.code.any(1))
+        code = table.code[:, self.columns.index(column)]
+        count, notes = read_counts(code, self.labels, self.origin, table.line)
+        table = replace(table, count=count, notes=(*self.notes, *notes))
+        return table.with_rows(count > 0).with_columns(lambda name: name != column)
 
     def relations(self, column: str | None) -> tuple[np.ndarray, Sequence[str]]:
         """Each row's index among the relations' names, which ``column`` has if it exists."""
@@ -128,9 +147,7 @@ class Table:
         (index, names), rest = self.relations(column), self.with_columns(lambda c: c != column)
         order = index.argsort(kind="stable")
         return [
-            replace(
-                rest, relation=names[i], code=rest.code[at], line=self.line[at], row=self.row[at]
-            )
+            replace(rest.with_rows(at), relation=names[i])
             for i, at in split_by(index[order], order)
             if names[i]
         ]

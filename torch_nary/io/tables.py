@@ -19,14 +19,17 @@ from torch_nary.io.types import assign_types
 
 def read_tables(tables: Sequence[Table], options: Options) -> KnowledgeBase:
     """A role is a relation's column. An empty cell is an absent slot."""
-    notes = [note for table in tables for note in table.notes]
+    notes: list[str] = []
     schema = _schema(tables, options)
     # A name that one known table left out may be a role of another.
     roles = {role.name for role in options.like.vocabulary.roles} if options.like else set()
     unread = (set(schema.left_out) - roles) | set(options.exclude)
+    unread.discard(schema.count_column)
     chosen = []
     for table in tables:
         table = without_missing(table.with_columns(lambda name: name not in unread), schema)
+        table = table.counted(schema.count_column)
+        notes += table.notes
         if len(set(table.columns) - {schema.relation_column}) < 2:
             notes.append(f"Skipped {table.origin.name}: under two of its columns are chosen.")
             continue
@@ -44,12 +47,18 @@ def _schema(tables: Sequence[Table], options: Options) -> Schema:
     """That of ``options.like``, with the other options on top. Bins come later."""
     names = dict.fromkeys(name for table in tables for name in table.columns)
     named = [*options.columns, *options.exclude, *options.keep, *options.multi, *options.bins]
+    known = options.like.vocabulary.schema if options.like else Schema()
+    relation_column = options.relation_column or known.relation_column
+    count_column = known.count_column
+    if options.count_column not in (None, count_column):  # A later table may lack a known one.
+        named.append(count_column := str(options.count_column))
     for name in filter(None, [*named, options.relation_column]):
         if name not in names:
             raise unknown("column", name, names)
-    known = options.like.vocabulary.schema if options.like else Schema()
-    relation_column = options.relation_column or known.relation_column
-    unchosen = names.keys() - {*options.columns, relation_column} if options.columns else ()
+    if count_column and count_column in (relation_column, *options.multi, *options.bins):
+        raise InputError(f"The column {count_column!r} holds the counts, so it cannot be a role.")
+    chosen = {*options.columns, relation_column, count_column}
+    unchosen = names.keys() - chosen if options.columns else ()
     return Schema(
         relation_column,
         {**known.multi, **options.multi},
@@ -57,6 +66,7 @@ def _schema(tables: Sequence[Table], options: Options) -> Schema:
         sorted({*known.missing, *options.missing}),
         sorted({*known.left_out, *options.exclude, *unchosen}),
         sorted({*known.keep, *options.keep, *options.columns, *options.bins}),
+        count_column,
     )
 
 
@@ -87,7 +97,8 @@ def _as_facts(tables: Sequence[Table], schema: Schema, types: Mapping[str, str])
             slots.append((role[index[row], j], row, ids[value]))
         if slots:
             arity, *filled = by_row(slots, len(index))
-            parts.append((relation[index[arity > 0]], arity[arity > 0], *filled))
+            used = arity > 0
+            parts.append((relation[index[used]], arity[used], *filled, table.count[used]))
     if not parts:
         raise InputError("The chosen columns hold no values.")
 
@@ -96,13 +107,13 @@ def _as_facts(tables: Sequence[Table], schema: Schema, types: Mapping[str, str])
     words = Vocabulary(
         "table", tuple(relations), tuple(roles), tuple(kinds), labels, label_types, schema
     )
-    fact_relation, arity, slot_role, entity = map(np.concatenate, zip(*parts, strict=True))
+    fact_relation, arity, slot_role, entity, rows = map(np.concatenate, zip(*parts, strict=True))
     if blank := sum(len(table.code) for table in tables) - len(arity):
         notes.append(f"Rows with nothing in the chosen columns: {blank:,}.")
     if alone := np.count_nonzero(arity == 1):
         notes.append(f"Rows with a single cell, each read as a fact of one slot: {alone:,}.")
     said = (*dict.fromkeys(notes), *joined)
-    return KnowledgeBase(words, fact_relation, pointers(arity), slot_role, entity, said)
+    return KnowledgeBase(words, fact_relation, pointers(arity), slot_role, entity, said, rows)
 
 
 def _types(

@@ -1,0 +1,45 @@
+"""The column that says how many rows a row stands for, or how much a fact weighs."""
+
+import re
+
+import numpy as np
+
+from torch_nary.data.schema import as_number
+from torch_nary.errors import InputError, quoted
+from torch_nary.io.rows import Rows, number
+from torch_nary.io.text import Origin
+
+_LARGEST = 1e15  # Whole numbers up to here add up exactly as floats.
+
+
+def read_counts(
+    code: np.ndarray, labels: np.ndarray, origin: Origin, line: np.ndarray
+) -> tuple[np.ndarray, list[str]]:
+    """The number in each of these cells, and a note on those that are 0."""
+    index, texts = number(code, labels)
+    count = np.array([as_number(text) for text in texts], float)[index]  # None becomes NaN.
+    if (bad := ~((count >= 0) & (count <= _LARGEST))).any():
+        text = texts[index[bad.argmax()]]
+        raise origin.error(
+            int(line[bad.argmax()]),
+            f"the count must be a number from 0 to {_LARGEST:g}, written as 1234.5, and is "
+            + (quoted(text) if text else "empty"),
+        )
+    if len(count) and not count.any():
+        raise InputError(f"Every count in {origin.name} is 0.")
+    zeros = np.count_nonzero(count == 0)
+    return count, [f"Rows of {origin.name} with a count of 0, skipped: {zeros:,}."] * bool(zeros)
+
+
+def take_counts(rows: Rows, position: str | int) -> tuple[Rows, np.ndarray, list[str]]:
+    """Lines without their field at ``position``, the counts that it held, and notes."""
+    if not re.fullmatch(r"-1|[1-9]\d{0,5}", str(position)):
+        raise InputError(
+            f"{rows.origin.name} has no header, so count_column= (--count-column) is a field's "
+            f"position from 1, or -1 for the last, and not {position!r}."
+        )
+    place = rows.length - 1 if int(position) < 0 else np.full(len(rows), int(position) - 1)
+    rows.refuse(rows.length <= np.maximum(place, 1), "expected a fact and its count")
+    count, notes = read_counts(rows.code[rows.start + place], rows.labels, rows.origin, rows.line)
+    kept = (rows.column != place[rows.row]) & (count > 0)[rows.row]
+    return rows.select(kept), count[count > 0], notes
