@@ -88,10 +88,10 @@ def test_two_sheets_with_the_same_columns_stay_two_relations(tmp_path):
 
 
 def test_a_merged_cell_is_in_each_of_its_rows_and_an_error_is_no_empty_cell(tmp_path):
-    book = workbook(tmp_path / "a.xlsx", t=[["a", "b"], ["x", 1], [None, "#N/A"]])
+    book = workbook(tmp_path / "a.xlsx", t=[["a", "b"], ["x", 1], [None, "#REF!"]])
     book["t"].merge_cells("A2:A3")
     book.save(tmp_path / "a.xlsx")
-    assert tn.read(tmp_path / "a.xlsx").labels(1) == ("t", [("a", "x"), ("b", "#N/A")])
+    assert tn.read(tmp_path / "a.xlsx").labels(1) == ("t", [("a", "x"), ("b", "#REF!")])
 
 
 def test_several_tables(write):

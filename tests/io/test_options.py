@@ -11,7 +11,7 @@ from torch_nary.data.limits import MAX_LABEL
 LOG = """id,event,who,what,age
 1,bought,Ana,tea,17
 2,sold,Bo,tea,18
-3,bought,Ana,tea,NA
+3,bought,Ana,tea,?
 4,met,Bo,,70
 """
 
@@ -38,7 +38,7 @@ def test_a_relation_column_gives_each_relation_the_roles_that_it_fills(log, writ
 
 
 def test_bins_by_edges_hold_for_later_tables(log, write):
-    kb = tn.read(log, columns=["who", "age"], bins={"age": [65, 18]}, missing="NA")
+    kb = tn.read(log, columns=["who", "age"], bins={"age": [65, 18]}, missing="?")
     assert kb.vocabulary.entities[2:] == ("below 18", "18 to 65", "65 and up")
     later = write("new.csv", "age;who\n17,5;Ana\n18 to 65;Bo\n")
     assert share_vocabulary(kb, tn.read(later, like=kb))[1].among(kb).all()
@@ -74,7 +74,7 @@ def test_a_split_folder_takes_its_bins_from_train(write):
         ({"colums": ["who"]}, "Did you mean 'columns'"),
         ({"columns": ["WHO", "what"]}, "Did you mean 'who'"),
         ({"columns": ["who"]}, "at least two columns"),
-        ({"bins": {"age": 2}}, "'NA' is not clearly a number.*missing="),
+        ({"bins": {"age": 2}}, r"'\?' is not clearly a number.*missing="),
         ({"bins": {"id": 1}}, "2 bins or more"),
         ({"multi": {"who": ""}}, "needs a separator"),
         ({"header_row": 9}, "nothing in that row"),

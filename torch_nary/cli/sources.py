@@ -47,6 +47,7 @@ READ_OPTIONS = {
     "multi": _many("--multi", "COLUMN=MARK", "What separates the values in a column's cells."),
     "bins": _many("--bins", "COLUMN=N", "Bins for numbers: how many, or edges such as 18,65."),
     "missing": _many("--missing", "LABEL", "A label that stands for an empty cell."),
+    "not_missing": _many("--not-missing", "LABEL", "A label such as N/A that is a value."),
 }
 
 

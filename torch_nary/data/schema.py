@@ -31,6 +31,9 @@ class Schema:
         left_out: The columns that were not read, or that ``fit`` left out.
         keep: The columns that ``fit`` must not leave out.
         count_column: The column that says how many rows each row stands for.
+        not_missing: The labels that never stand for an empty cell.
+        markers_as_values: For each column, the markers such as ``NA`` that are values there, even
+            if ``missing`` has them. With ``None``, as in older models, no marker is recognised.
     """
 
     relation_column: str | None = None
@@ -40,6 +43,8 @@ class Schema:
     left_out: Sequence[str] = field(default_factory=list)
     keep: Sequence[str] = field(default_factory=list)
     count_column: str | None = None
+    not_missing: Sequence[str] = field(default_factory=list)
+    markers_as_values: Mapping[str, Sequence[str]] | None = None
 
     def binned(self, column: str, labels: Sequence[str]) -> Sequence[str]:
         """Each label's bin, if the column has bins. A bin includes its lower edge."""

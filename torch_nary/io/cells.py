@@ -14,7 +14,7 @@ from torch_nary.data import clean
 from torch_nary.data.ragged import expand, pointers
 from torch_nary.data.schema import WHOLE, Schema, number_in
 from torch_nary.errors import InputError, quoted
-from torch_nary.io.rows import EMPTY, number
+from torch_nary.io.rows import number
 from torch_nary.io.table import LIST, Table
 
 
@@ -26,14 +26,6 @@ class Column(NamedTuple):
     value: np.ndarray
     labels: Sequence[str]
     notes: tuple[str, ...] = ()
-
-
-def without_missing(table: Table, schema: Schema) -> Table:
-    """The table with the labels that stand for an empty cell made empty."""
-    if not schema.missing:
-        return table
-    absent = np.array([label in schema.missing for label in table.labels])
-    return replace(table, code=np.where(absent[table.code], EMPTY, table.code))
 
 
 def read_column(table: Table, name: str, schema: Schema) -> Column:

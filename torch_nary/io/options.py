@@ -13,7 +13,7 @@ _FOR_ANY_LAYOUT = ("layout", "delimiter", "encoding", "like", "count_column")
 
 @dataclass(frozen=True)
 class Options:
-    """The options of :func:`torch_nary.read`. Those from ``sheets`` to ``missing`` are for tables.
+    """The options of :func:`torch_nary.read`. ``sheets`` to ``not_missing`` are for tables.
 
     Attributes:
         layout: One of ``LAYOUTS``. By default, what the file's name or content shows.
@@ -30,7 +30,8 @@ class Options:
         types: The entity type of some columns.
         multi: For some columns, the separator between the values of one cell.
         bins: For some columns of numbers, how many equally full bins to make, or their edges.
-        missing: Labels that stand for an empty cell, such as ``"NA"``.
+        missing: Labels that stand for an empty cell, beside ``N/A`` and the like.
+        not_missing: Labels that are values, though they look like such markers.
         count_column: What holds each row's count or each fact's weight: a column's name, or in
             tuples and statements a field's position from 1, with -1 for the last.
     """
@@ -50,6 +51,7 @@ class Options:
     multi: Mapping[str, str] = field(default_factory=dict)
     bins: Mapping[str, int | Sequence[float]] = field(default_factory=dict)
     missing: Sequence[str] = ()
+    not_missing: Sequence[str] = ()
     count_column: str | int | None = None
 
     def __post_init__(self) -> None:
@@ -59,6 +61,8 @@ class Options:
             raise InputError(f"The delimiter must be one character, not {self.delimiter!r}.")
         if not all(self.multi.values()):
             raise InputError("multi= (--multi) needs a separator for each of its columns.")
+        for label in set(self.missing) & set(self.not_missing):
+            raise InputError(f"{label!r} is in both missing= and not_missing=.")
         if self.relation and self.relation_column:
             raise InputError("Give relation= or relation_column=, not both.")
 

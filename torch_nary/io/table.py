@@ -126,7 +126,7 @@ class Table:
         """The table with this column, if it has it, as its rows' counts."""
         if column not in self.columns:
             return self
-        table = self.with_rows(self.code.any(1))
+        table = self.with_rows(np.flatnonzero(self.code.any(1)))
         code = table.code[:, self.columns.index(column)]
         count, notes = read_counts(code, self.labels, self.origin, table.line)
         table = replace(table, count=count, notes=(*self.notes, *notes))

@@ -11,7 +11,8 @@ from torch_nary.data.limits import MAX_ARITY
 from torch_nary.data.ragged import pointers
 from torch_nary.data.schema import Schema
 from torch_nary.errors import InputError, unknown
-from torch_nary.io.cells import Column, by_row, lookalikes, read_column, with_bins, without_missing
+from torch_nary.io.cells import Column, by_row, lookalikes, read_column, with_bins
+from torch_nary.io.missing import with_markers, without_missing
 from torch_nary.io.options import Options
 from torch_nary.io.table import Table
 from torch_nary.io.types import assign_types
@@ -20,7 +21,7 @@ from torch_nary.io.types import assign_types
 def read_tables(tables: Sequence[Table], options: Options) -> KnowledgeBase:
     """A role is a relation's column. An empty cell is an absent slot."""
     notes: list[str] = []
-    schema = _schema(tables, options)
+    schema = with_markers(_schema(tables, options), tables)
     # A name that one known table left out may be a role of another.
     roles = {role.name for role in options.like.vocabulary.roles} if options.like else set()
     unread = (set(schema.left_out) - roles) | set(options.exclude)
@@ -47,7 +48,7 @@ def _schema(tables: Sequence[Table], options: Options) -> Schema:
     """That of ``options.like``, with the other options on top. Bins come later."""
     names = dict.fromkeys(name for table in tables for name in table.columns)
     named = [*options.columns, *options.exclude, *options.keep, *options.multi, *options.bins]
-    known = options.like.vocabulary.schema if options.like else Schema()
+    known = options.like.vocabulary.schema if options.like else Schema(markers_as_values={})
     relation_column = options.relation_column or known.relation_column
     count_column = known.count_column
     if options.count_column not in (None, count_column):  # A later table may lack a known one.
@@ -59,14 +60,18 @@ def _schema(tables: Sequence[Table], options: Options) -> Schema:
         raise InputError(f"The column {count_column!r} holds the counts, so it cannot be a role.")
     chosen = {*options.columns, relation_column, count_column}
     unchosen = names.keys() - chosen if options.columns else ()
+    if values := known.markers_as_values:
+        values = {name: sorted({*held} - {*options.missing}) for name, held in values.items()}
     return Schema(
         relation_column,
         {**known.multi, **options.multi},
         known.bins,
-        sorted({*known.missing, *options.missing}),
+        sorted({*known.missing, *options.missing} - {*options.not_missing}),
         sorted({*known.left_out, *options.exclude, *unchosen}),
         sorted({*known.keep, *options.keep, *options.columns, *options.bins}),
         count_column,
+        sorted({*known.not_missing, *options.not_missing} - {*options.missing}),
+        values,
     )
 
 
