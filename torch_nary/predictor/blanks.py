@@ -10,7 +10,8 @@ from torch_nary.data.align import matching_table
 from torch_nary.data.ragged import expand, pointers
 from torch_nary.data.roles import count_missing
 from torch_nary.errors import InputError, quoted, unknown
-from torch_nary.io.cells import by_row, read_column, without_missing
+from torch_nary.io.cells import by_row, read_column
+from torch_nary.io.missing import without_missing
 from torch_nary.io.rows import EMPTY
 from torch_nary.io.table import Table
 
