@@ -1,6 +1,7 @@
 """The small network that weighs models against group-by counts, for the cells of a table."""
 
 import os
+from collections.abc import Sequence
 
 import torch
 import torch.nn.functional as F
@@ -9,9 +10,11 @@ from torch.nn import Buffer, Parameter
 
 from torch_nary.evidence.cell_lists import GROUPS, PAIRS, ROWS, SINGLES, UNSEEN, CellLists
 from torch_nary.evidence.groupings import Groupings
-from torch_nary.evidence.reranker import NEVER, ListRanker, linear
+from torch_nary.evidence.reranker import NEVER, Example, ListRanker, linear
 from torch_nary.evidence.shortlist import EMPTY_PRIOR
+from torch_nary.train import Settings
 
+_FEW = 100  # Examples.
 _WIDTH = 16
 _SPREAD = float(
     os.environ.get("SPREAD", 0.4)
@@ -62,6 +65,14 @@ class CellReranker(ListRanker):
         self._start = [parameter.detach().clone() for parameter in self.parameters()]
 
     known: Tensor
+
+    def fit(
+        self, examples: Sequence[Example], settings: Settings, random: torch.Generator | None = None
+    ) -> None:
+        """Few examples are fitted too well, so their scores are then flattened a little."""
+        super().fit(examples, settings, random)
+        count = sum(len(example.answer) for example in examples)
+        self.blend[0] = (count + _FEW) / (count + 2 * _FEW)
 
     def penalty(self) -> Tensor:
         own = set(self.own.values())

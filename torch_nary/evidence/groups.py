@@ -32,12 +32,14 @@ class Frequencies(NamedTuple):
 
     Attributes:
         count: The rows that have each candidate.
+        extra: What is added to each count above 0. It is large if all values are equally common.
         per_row: The probability that each of those rows gives its value.
         elsewhere: That of each value that occurs only in other columns of the same type.
         unseen: That of all values that occur nowhere.
     """
 
     count: np.ndarray  # type: ignore[assignment]
+    extra: float
     per_row: float
     elsewhere: float
     unseen: float
@@ -113,8 +115,9 @@ class RowIndex:
             known = (np.count_nonzero(others & (rows == 1)) + 0.5) / ((rows == 1).sum() + 1)
             known *= (words.role_type == words.role_type[role]).sum() > 1
             each = new * known / max(np.count_nonzero(others & (rows <= 1)), 1)
-            per_row = (1 - new) / count.sum() if len(fact) else 0.0
-            self._frequencies[role] = Frequencies(count, per_row, each, new * (1 - known))
+            extra = _smoothing(rows[rows > 0]) * count.sum() / max(rows.sum(), 1)
+            per_row = (1 - new) / (count + extra)[rows > 0].sum() if len(fact) else 0.0
+            self._frequencies[role] = Frequencies(count, extra, per_row, each, new * (1 - known))
         return self._frequencies[role]
 
     def _grouped(self, target: int, groupings: np.ndarray) -> tuple[list[np.ndarray], Groups]:
@@ -144,3 +147,11 @@ class RowIndex:
         column = self.column[self.kb.role]
         sizes = np.bincount(column, minlength=self.column.max() + 1)
         return column.argsort(kind="stable"), pointers(sizes)
+
+
+def _smoothing(count: np.ndarray) -> float:
+    """What to add to these counts so that they best predict each row from the others."""
+    extra, (value, times) = np.array([[0], [1], [3], [10], [30], [100]]), np.unique_counts(count)
+    rows, value = (value * times)[value > 1], value[value > 1]
+    chance = (value - 1 + extra) / (count.sum() - 1 + extra * len(count))
+    return float(extra[(np.log(chance) @ rows).argmax(), 0])

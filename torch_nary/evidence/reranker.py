@@ -63,7 +63,7 @@ class ListRanker(Module):
         self.prepare(lists)
         optimizer = torch.optim.AdamW(self.parameters(), weight_decay=settings.weight_decay)
         schedule = Schedule(settings, -(-len(answer) // settings.batch_size))
-        while True:
+        while schedule.done < 1:
             for batch in torch.randperm(len(answer), generator=random).split(settings.batch_size):
                 if schedule.done >= 1:
                     return

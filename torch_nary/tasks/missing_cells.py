@@ -119,7 +119,7 @@ def _cells(
     own[some] = np.append(context.facts.count, 0)[fact] * (rows.arity > 1) * (unseen[some] == 0)
     alone = context.indexes.rows.degree[entity] <= own.repeat(arity) * (1 + 1e-9)
 
-    row, column = np.nonzero(table.fillable() & table.code.any(1, keepdims=True))
+    row, column = np.nonzero((table.code == 0) & table.code.any(1, keepdims=True))
     visible = expand(ptr[row], arity[row])[1]
     slots = (pointers(arity[row]), role[visible], entity[visible])
     queries = QueryBatch.asking(words, np.full(len(row), relation), roles[column], *slots)
