@@ -64,6 +64,15 @@ def fit(
     checkpoint: Annotated[
         Path | None, Option(metavar="DIR", help="Where to keep the run's state, to resume from.")
     ] = None,
+    start: Annotated[
+        Path | None, Option(metavar="DIR", help="A saved model to train on from.")
+    ] = None,
+    split_by: Annotated[
+        str | None, Option(metavar="ROLE", help="Hold out the latest facts, by these dates.")
+    ] = None,
+    tensorboard: Annotated[
+        Path | None, Option(metavar="DIR", help="Where to log each epoch for TensorBoard.")
+    ] = None,
     changes: Changes = None,
     seed: Annotated[int, Option(min=0, help="Seeds the training, and the split of a file.")] = 0,
     device: Device = "cpu",
@@ -85,7 +94,7 @@ def fit(
     chosen |= settings(changes)
     parts = open_sources(sources, **reading)
     remark(*(note for kb in parts for note in kb.notes))
-    train, valid, test = parts if len(parts) == 3 else parts[0].split(seed=seed)
+    train, valid, test = parts if len(parts) == 3 else parts[0].split(seed=seed, by=split_by)
     sizes = (f"{kb.num_rows if kb.is_table else len(kb):,}" for kb in (train, valid, test))
     what = "Rows" if train.is_table else "Facts"
     remark("{}: {} to train on, {} to validate, {} to test.".format(what, *sizes))

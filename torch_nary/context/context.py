@@ -14,10 +14,18 @@ from torch_nary.data.fact_nodes import group_keys
 from torch_nary.data.roles import repeated_roles, usual_roles
 from torch_nary.errors import InputError
 from torch_nary.evaluate import EmbeddingScorer, Scorer, fit_scale
-from torch_nary.evidence import Evidence, GraphEvidence, Indexes, Reason, in_words
+from torch_nary.evidence import (
+    Evidence,
+    GraphEvidence,
+    Indexes,
+    Patterns,
+    Reason,
+    TableEvidence,
+    in_words,
+)
 from torch_nary.evidence.cell_lists import plain_chances
 from torch_nary.evidence.fitting import table_evidence
-from torch_nary.evidence.plausibility import fit_auditor
+from torch_nary.evidence.plausibility import count_sample, fit_auditor
 from torch_nary.nn import GmTransH, Model, NodePiece
 from torch_nary.ops import checked
 
@@ -181,10 +189,15 @@ class Context:
         return [[] for _ in range(answers.size)]
 
     @cached_property
+    def patterns(self) -> Patterns:
+        """The model's patterns, or else some that are counted on these facts."""
+        graph = self.evidence.links if isinstance(self.evidence, TableEvidence) else self.evidence
+        return graph.patterns if graph else count_sample(self.indexes.graph)
+
+    @cached_property
     def auditor(self) -> GraphEvidence:
         """The evidence that an audit uses."""
-        graph = self.evidence if isinstance(self.evidence, GraphEvidence) else None
-        return fit_auditor(self.indexes.graph, graph.patterns if graph else None)
+        return fit_auditor(self.indexes.graph, self.patterns)
 
     @cached_property
     def as_table(self) -> "Context":

@@ -9,9 +9,10 @@ import numpy as np
 
 from torch_nary.data import graphs
 from torch_nary.data.keys import OPEN, KeySet, fact_keys, slot_keys
-from torch_nary.data.ragged import deal, expand, pointers
-from torch_nary.data.vocabulary import Vocabulary
-from torch_nary.errors import InputError
+from torch_nary.data.ragged import expand, pointers
+from torch_nary.data.splits import as_times, deal, deal_in_order
+from torch_nary.data.vocabulary import Vocabulary, clean
+from torch_nary.errors import InputError, unknown
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -214,31 +215,54 @@ class KnowledgeBase:
         return replace(self.select(first[order]), notes=(*self.notes, note), count=count[order])
 
     def split(
-        self, valid: float = 0.1, test: float = 0.1, seed: int = 0
+        self, valid: float = 0.1, test: float = 0.1, seed: int = 0, by: str | None = None
     ) -> tuple[Self, Self, Self]:
-        """Train, valid and test: a random partition on one vocabulary.
+        """Train, valid and test: a partition on one vocabulary, which is random by default.
 
         A table is split by rows, so equal rows may fall on both sides. A graph is split by facts.
+
+        Args:
+            valid: The share that goes to valid.
+            test: The share that goes to test.
+            seed: Draws the random partition.
+            by: A role or column of numbers or dates. The latest facts then go to test, and those
+                before them to valid. Facts of one time stay together, and train gets any without.
         """
         if min(valid, test) < 0 or not valid + test < 1:
             raise InputError(f"valid={valid} and test={test} must be shares that leave some over.")
         facts = self.unique()
-        total = int(facts.whole_rows.sum())
+        total = int((rows := facts.whole_rows).sum())
         held_out = [max(1, round(total * share)) if share else 0 for share in (valid, test)]
         if sum(held_out) >= total:
             raise InputError(f"Too few facts to split into train, valid and test: {total}.")
-        first, second, rest = facts.deal(held_out, np.random.default_rng(seed))
+        if by is None:
+            parts = deal(rows, held_out, np.random.default_rng(seed))
+        else:
+            parts = deal_in_order(rows, held_out, facts._times(clean(by)))
+        first, second, rest = map(facts.with_rows, parts)
         return rest, first, second
+
+    def _times(self, name: str) -> np.ndarray:
+        """``[F]``, the latest value in the roles of this name, or −∞."""
+        words = self.vocabulary
+        named = np.array([role.name == name for role in words.roles])[self.role]
+        if not named.any():
+            raise unknown("role", name, (role.name for role in words.roles))
+        values, index = np.unique(self.entity[named], return_inverse=True)
+        time = np.full(len(self), -np.inf)
+        np.maximum.at(
+            time, self.fact[named], as_times([words.entities[e] for e in values], name)[index]
+        )
+        return time
 
     @property
     def whole_rows(self) -> np.ndarray:
         """``[F]``, the rows that a split deals out: a table's count, rounded up, and else 1."""
         return np.ceil(self.count if self.is_table else np.ones(len(self))).astype(np.int64)
 
-    def deal(self, sizes: Sequence[int], rng: np.random.Generator) -> list[Self]:
-        """Disjoint random parts with these numbers of rows, and then one with the rest."""
-        rows = self.whole_rows
-        return [self.with_counts(self.count / rows * part) for part in deal(rows, sizes, rng)]
+    def with_rows(self, rows: np.ndarray) -> Self:
+        """The facts with this many of their ``whole_rows``."""
+        return self.with_counts(self.count / self.whole_rows * rows)
 
     def instances(self, fact_nodes: bool = True) -> "KnowledgeBase":
         """A fact for each way to choose one entity per role, up to 100,000 ways for a fact.

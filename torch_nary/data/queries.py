@@ -120,6 +120,11 @@ class QueryBatch:
         order, ptr = owner.argsort(kind="stable"), pointers(np.bincount(owner, minlength=len(self)))
         return self._seeing(ptr, np.r_[self.role, role][order], np.r_[self.entity, entity][order])
 
+    def answered(self, entity: np.ndarray, following: int) -> Self:
+        """The queries with ``entity`` given in their open role, and the role ``following`` open."""
+        opened = replace(self, open_role=np.full(len(self), following))
+        return opened.with_slots(np.arange(len(self)), self.open_role, entity)
+
     def keys_with(self, queries: np.ndarray | slice, entity: np.ndarray) -> np.ndarray:
         """The key of the fact that each of these queries would make with its ``entity``."""
         role = self.open_role[queries]

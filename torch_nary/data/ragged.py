@@ -1,11 +1,9 @@
 """Runs of unequal length, kept in flat arrays."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
-
-_SHUFFLED = 20_000_000  # The most elements that are listed in order to be dealt.
 
 
 def pointers(lengths: np.ndarray) -> np.ndarray:
@@ -47,17 +45,11 @@ def split_by(key: np.ndarray, values: np.ndarray) -> Iterator[tuple[int, np.ndar
     return ((int(key[a]), values[a:b]) for a, b in pairwise(bounds))
 
 
-def deal(lengths: np.ndarray, sizes: Sequence[int], rng: np.random.Generator) -> list[np.ndarray]:
-    """How many elements of each run fall in random parts of these ``sizes``, and in the rest."""
-    if (total := lengths.sum()) <= max(len(lengths), _SHUFFLED):
-        run = rng.permutation(np.arange(len(lengths)).repeat(lengths))
-        parts = np.split(run, np.cumsum(sizes))
-        return [np.bincount(part, minlength=len(lengths)) for part in parts]
-    parts = []
-    for size in sizes:  # Among this many elements, the sizes need not be exact.
-        parts.append(rng.binomial(lengths, size / total))
-        lengths, total = lengths - parts[-1], total - size
-    return [*parts, lengths]
+def best_per_group(group: np.ndarray, score: np.ndarray, most: int) -> np.ndarray:
+    """The indices of the ``most`` highest scores of each group, by rising group and falling score."""
+    order = np.lexsort((-score, group))
+    ordered = group[order]
+    return order[np.arange(len(order)) - ordered.searchsorted(ordered) < most]
 
 
 def _run_starts(key: np.ndarray) -> np.ndarray:

@@ -123,13 +123,17 @@ def plain_chances(
         np.array, zip(*map(rows.frequencies, roles), strict=True)
     )
     other = elsewhere[:, None] * (rows.occurs[candidates] > 0)
-    chance = np.where(count > 0, (count + extra[:, None]) * per_row[:, None], other).astype(np.float32)[role]
+    chance = np.where(count > 0, (count + extra[:, None]) * per_row[:, None], other).astype(
+        np.float32
+    )[role]
 
     own = np.flatnonzero(left_out)
     answer, role_of, less = queries.answer[own], role[own], left_out[own] * (1 + 1e-9)
     left = count[role_of, words.column[answer]] - less
     other = elsewhere[role_of] * (rows.occurs[answer] > less)
-    chance[own, words.column[answer]] = np.where(left > 0, (left + extra[role_of]) * per_row[role_of], other)
+    chance[own, words.column[answer]] = np.where(
+        left > 0, (left + extra[role_of]) * per_row[role_of], other
+    )
     held = queries.role == queries.open_role[queries.query]
     chance[queries.query[held], words.column[queries.entity[held]]] = 0
     return chance, np.where(chance.any(1), unseen[role], 1)

@@ -86,6 +86,28 @@ def count_patterns(
     return Patterns.of(keys[kept], counts[first[kept]])
 
 
+def best_precisions(index: FactIndex, patterns: Patterns, queries: QueryBatch) -> np.ndarray:
+    """For each query, the highest precision of a pattern that suggests a new answer."""
+
+    def best(part: np.ndarray) -> np.ndarray:
+        asked = index.queries(queries.select(part))
+        return _best(index.graph, patterns, asked, new_ballot(index.graph))
+
+    parts = np.array_split(np.arange(len(queries)), len(queries) // (4 * _TASK) + 1)
+    return np.concatenate(cpu.in_threads(best, parts))
+
+
+@numba.njit(cache=True, nogil=True)
+def _best(graph: Graph, table: Patterns, queries: Queries, ballot: Ballot) -> np.ndarray:
+    best = np.zeros(len(queries.relation))
+    for q in range(len(best)):
+        patterns, _ = walk(graph, queries, q, ballot)
+        for p, row in enumerate(rows_of(table, ballot.pattern_keys[: len(patterns)])):
+            if row != EMPTY and patterns[p].offers:
+                best[q] = max(best[q], precision(table.counts[row]))
+    return best
+
+
 def _group(kb: KnowledgeBase, slots: np.ndarray) -> np.ndarray:
     return kb.relation[kb.fact[slots]] * kb.num_roles + kb.role[slots]
 

@@ -31,10 +31,15 @@ class SlotScores(NamedTuple):
     rivals: np.ndarray
 
 
-def fit_auditor(index: FactIndex, patterns: Patterns | None) -> GraphEvidence:
+def count_sample(index: FactIndex) -> Patterns:
+    """The patterns of a fixed sample of the indexed facts."""
+    slots = sample_slots(index.kb, _COUNTED, np.random.default_rng(0))
+    return count_patterns(index, [(index.kb, slots)])
+
+
+def fit_auditor(index: FactIndex, patterns: Patterns) -> GraphEvidence:
     """A reranker of counts, fitted on a sample of the indexed facts with each left out in turn."""
     kb, rng = index.kb, np.random.default_rng(0)
-    patterns = patterns or count_patterns(index, [(kb, sample_slots(kb, _COUNTED, rng))])
     examples = []
     for _, batch, counts in _counts(index, rng.permutation(len(kb.role))[:_EXAMPLES]):
         lists, _ = shortlist(index, patterns, QueryBatch.of_slots(kb, batch), counts, 1.0, True)

@@ -10,7 +10,7 @@ import torch
 
 from torch_nary.data import KnowledgeBase
 from torch_nary.data.fact_nodes import node_table
-from torch_nary.data.ragged import deal
+from torch_nary.data.splits import deal
 from torch_nary.evaluate import EmbeddingScorer
 from torch_nary.nn import GmTransH, Model, NodePiece
 from torch_nary.train import ProgressBar, Settings, train
@@ -55,7 +55,7 @@ def run_trials(
         deepcopy(member.state_dict()) for member in members[: max(len(sizes) - len(members), 0)]
     ]
     for trial, out in enumerate(deal(rows, sizes, rng)[:-1]):
-        rest, held = (kb.with_counts(kb.count / rows * part) for part in (rows - out, out))
+        rest, held = kb.with_rows(rows - out), kb.with_rows(out)
         member, earlier = members[trial % len(members)], None
         if trial >= len(members):
             earlier = deepcopy(member.state_dict())

@@ -14,6 +14,7 @@ from torch_nary.evidence import FactLookup, Reason, known_answer
 from torch_nary.evidence.reasons import REASONS
 from torch_nary.tasks.questions import Questions
 
+NO_PAIRS = (np.arange(0), np.arange(0))
 _NAMED = 10  # The most left-out answers that a note names.
 
 
@@ -53,7 +54,7 @@ def rank_answers(
         np.zeros(count),
     )
     proves = left_out is None and context.evidence and not context.trained.by_rows
-    asker, entity, fact = _proofs(context, queries) if proves else (*(left_out or _NO_PAIRS), None)
+    asker, entity, fact = _proofs(context, queries) if proves else (*(left_out or NO_PAIRS), None)
     row_of = np.full(count, -1)
     for place, batch, scores in context.scorer(queries):
         row_of[place] = np.arange(len(place))
@@ -89,9 +90,6 @@ def rank_answers(
         certain = pairs[found] == wanted
         ranked.proof[certain], ranked.probability[certain] = fact[found[certain]], 1
     return ranked
-
-
-_NO_PAIRS = (np.arange(0), np.arange(0))
 
 
 def predict(

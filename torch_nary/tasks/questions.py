@@ -1,6 +1,6 @@
 """A user's questions, from labels to a batch of queries."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple, TypeAlias
 
@@ -99,6 +99,13 @@ def read_questions(
     return Questions(
         queries, open_roles, names, np.array([entity_id(open_roles[0], x) for x in labels])
     )
+
+
+def free_name(role: str, taken: Collection[str]) -> str:
+    """A role's name as that of a result's column. An apostrophe sets it apart from the others."""
+    while role in taken or role in ("relation", "score", "probability", "rows", "evidence"):
+        role += "'"
+    return role
 
 
 def _labels(held: Any) -> list[str]:

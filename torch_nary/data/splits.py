@@ -1,0 +1,63 @@
+"""Cutting a knowledge base into train, valid and test: at random, or in time."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from torch_nary.data.schema import as_number
+from torch_nary.errors import InputError, quoted
+
+_SHUFFLED = 20_000_000  # The most rows that are listed in order to be dealt.
+_LITERAL = re.compile(r'^"?\+?|"(\^\^.*)?$')  # What RDF and Wikidata put around a date.
+_LOCAL_DATES = ("%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%Y/%m/%d", "%d %b %Y", "%b %d %Y")
+
+
+def deal(rows: np.ndarray, sizes: Sequence[int], rng: np.random.Generator) -> list[np.ndarray]:
+    """How many of each fact's ``rows`` fall in random parts of these ``sizes``, and in the rest."""
+    if (total := rows.sum()) <= max(len(rows), _SHUFFLED):
+        fact = rng.permutation(np.arange(len(rows)).repeat(rows))
+        return [np.bincount(part, minlength=len(rows)) for part in np.split(fact, np.cumsum(sizes))]
+    parts = []
+    for size in sizes:  # Among this many rows, the sizes need not be exact.
+        parts.append(rng.binomial(rows, size / total))
+        rows, total = rows - parts[-1], total - size
+    return [*parts, rows]
+
+
+def deal_in_order(rows: np.ndarray, sizes: Sequence[int], time: np.ndarray) -> list[np.ndarray]:
+    """The same with the latest rows in the last of the parts. Facts of one ``time`` stay together."""
+    _, moment = np.unique(time, return_inverse=True)
+    later = np.bincount(moment, rows)[::-1].cumsum()[::-1]  # The rows from each moment on.
+    parts, end = [], len(later)
+    for left, wanted in zip(sizes[::-1], np.cumsum(sizes[::-1]), strict=True):
+        if left and end < 2:
+            raise InputError(f"There are too few different times to split by: {len(later)}.")
+        start = 1 + np.abs(later[1:end] - wanted).argmin() if left else end
+        parts.insert(0, rows * ((start <= moment) & (moment < end)))
+        end = start
+    return [*parts, rows * (moment < end)]
+
+
+def as_times(labels: Sequence[str], column: str) -> np.ndarray:
+    """Numbers that are in the order of these labels, which are all numbers or all dates."""
+    import pandas as pd
+
+    texts = [_LITERAL.sub("", label) for label in labels]
+    if None not in (numbers := [as_number(text) for text in texts]):
+        return np.array(numbers)
+    tried = [
+        pd.to_datetime(texts, format=f, errors="coerce", utc=True)
+        for f in ("ISO8601", *_LOCAL_DATES)
+    ]
+    orders = [dates.factorize(sort=True)[0] for dates in tried if not dates.hasnans]
+    if not orders:
+        label = labels[min(tried, key=lambda dates: dates.isna().sum()).isna().argmax()]
+        raise InputError(
+            f"{quoted(label)}, under {column!r}, is no number or date. Write dates as 2024-01-31."
+        )
+    if any((order != orders[0]).any() for order in orders):
+        raise InputError(
+            f"The dates under {column!r} may start with the day or the month. Write them as 2024-01-31."
+        )
+    return orders[0].astype(float)
