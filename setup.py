@@ -17,7 +17,9 @@ setup(
         "torch>=2.11",
         "torch-geometric>=2.7",
         "numpy>=2.0",
-        "numba>=0.62",
+        # The kernels' cache and vector type build on parts of these two that are not public.
+        "numba>=0.62,<0.69",
+        "llvmlite>=0.45,<0.51",
         # The layers import none of the rest.
         "beautifulsoup4>=4.13",  # Decodes text by trying encodings in order, with no guessing.
         "filelock>=3.13",

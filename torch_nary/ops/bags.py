@@ -63,11 +63,12 @@ class _BagSum(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
         table, index = ctx.saved_tensors
         out = torch.zeros_like(table, memory_format=torch.contiguous_format)
-        _spread(grad.to(out.dtype), index, out, *index.shape, table.size(1), cpu.threads())
+        sizes = (*index.shape, table.size(1), cpu.threads())
+        _spread(grad.to(out.dtype), index.flatten(), out, *sizes)
         return out, None
 
 
-@cpu.kernel
+@cpu.kernel("table[rows,dim] index:int[n] -> out[n,dim]", parallel=True)
 def _take(table: np.ndarray, index: np.ndarray, out: np.ndarray, dim: int) -> None:
     for i in numba.prange(len(index)):
         add_row(out, np.int64(i) * dim, table, index[i] * dim, dim, fill(out, 1))
@@ -79,7 +80,7 @@ def _owner(row: int, threads: int) -> int:
     return (row * 159 & 255) * threads >> 8
 
 
-@cpu.kernel
+@cpu.kernel("grad[bags,dim] index:int[bags*size] -> out[rows,dim]", parallel=True)
 def _spread(
     grad: np.ndarray,
     index: np.ndarray,

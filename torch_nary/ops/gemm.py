@@ -3,10 +3,11 @@
 import numba
 import numpy as np
 
+from torch_nary.ops import cpu
 from torch_nary.ops.simd import LANES, load, splat, store, zero
 
 
-@numba.njit(cache=True)
+@cpu.kernel()
 def gemm(
     a: tuple[np.ndarray, int, int, int],
     b: tuple[np.ndarray, int, int],

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
 from torch_nary.ops import cpu, gpu
+from torch_nary.ops.shapes import check_shapes
 from torch_nary.ops.simd import (
     LANES,
     absolute,
@@ -28,6 +29,7 @@ _TILE = 1 << 24  # Elements that the plain PyTorch path holds at a time.
 
 def l1_distance(scale: Tensor, shift: Tensor, x: Tensor) -> Tensor:
     """``out[b, c] = ‖scale[b] ∘ x[c] + shift[b]‖₁``."""
+    check_shapes("scale[queries,dim] shift[queries,dim] x[candidates,dim]", scale, shift, x)
     if cpu.compiled_for(x) or gpu.compiled_for(x):
         return _L1Distance.apply(*(t.to(x.dtype).contiguous() for t in (scale, shift, x)))
 
@@ -58,7 +60,10 @@ class _L1Distance(torch.autograd.Function):
         return grad_scale, grad_shift, grad_x
 
 
-@cpu.kernel
+@cpu.kernel(
+    "scale[queries,dim] shift[queries,dim] x[candidates,dim] -> out[queries,candidates]",
+    parallel=True,
+)
 def _forward(
     scale: np.ndarray,
     shift: np.ndarray,
@@ -98,7 +103,11 @@ def _add_channel(total: Any, e: Any, w: Any, s: Any) -> Any:
     )
 
 
-@cpu.kernel
+@cpu.kernel(
+    "grad[queries,candidates] scale[queries,dim] shift[queries,dim] x[candidates,dim] "
+    "-> grad_scale[queries,dim] grad_shift[queries,dim] grad_x[candidates,dim]",
+    parallel=True,
+)
 def _backward(
     grad: np.ndarray,
     scale: np.ndarray,

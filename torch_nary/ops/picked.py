@@ -42,11 +42,6 @@ def picked_sum(
     for row in map(int, index.aminmax() if index.numel() and not gpu.recording(index) else ()):
         if not (0 <= row < count or (row == -1 and not torch.is_grad_enabled())):
             raise IndexError(f"There is no row {row} among the {count} candidates.")
-    if not scale.shape == shift.shape == (len(index), table.size(1)):
-        raise ValueError(
-            f"Queries of shape {tuple(scale.shape)} do not fit the index {tuple(index.shape)} "
-            f"and rows of width {table.size(1)}."
-        )
     scale, shift = (t.to(table.dtype).contiguous() for t in (scale, shift))
     index = index.long().contiguous()
     return _PickedSum.apply(scale, shift, table.contiguous(), rows, index, power, unit)
@@ -94,7 +89,11 @@ def _slope(power: int, outer: Any, z: Any) -> Any:
     return times_sign(outer, z) if power == ABSOLUTE else outer * z if power == SQUARED else outer
 
 
-@cpu.kernel
+@cpu.kernel(
+    "scale[queries,dim] shift[queries,dim] table[rows,dim] at:int[queries,count] "
+    "-> factor[queries,count] radial[queries,count] out[queries,count]",
+    parallel=True,
+)
 def _forward(
     scale: np.ndarray,
     shift: np.ndarray,
@@ -137,7 +136,13 @@ def _forward(
                 out[pick], radial[pick] = total(sums), total(along)
 
 
-@cpu.kernel
+@cpu.kernel(
+    "scale[queries,dim] shift[queries,dim] table[rows,dim] at:int[queries,count] "
+    "factor[queries,count] radial[queries,count] grad[queries,count] "
+    "order:int[queries*count] ptr:int[sinks+1] "
+    "-> grad_scale[queries,dim] grad_shift[queries,dim] sink[sinks,dim]",
+    parallel=True,
+)
 def _backward(
     scale: np.ndarray,
     shift: np.ndarray,

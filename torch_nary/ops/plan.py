@@ -3,11 +3,11 @@
 import weakref
 from collections.abc import Sequence
 
-import numba
 import numpy as np
 import torch
 from torch import Tensor
 
+from torch_nary.ops import cpu
 from torch_nary.ops.sparse import Arrays, Links, counting_sort
 
 
@@ -91,7 +91,7 @@ def check_ids(spans: Sequence[Sequence[int]], size: tuple[int, int, int]) -> Non
             )
 
 
-@numba.njit(cache=True)
+@cpu.kernel()
 def _span(ids: np.ndarray) -> tuple[int, int]:
     """Several times quicker than NumPy on a few ids."""
     low = high = ids[0]
@@ -100,7 +100,7 @@ def _span(ids: np.ndarray) -> tuple[int, int]:
     return low, high
 
 
-@numba.njit(cache=True)
+@cpu.kernel()
 def _group(
     ends: np.ndarray, role: np.ndarray, num_sources: int, num_targets: int, num_roles: int
 ) -> tuple[bool, np.ndarray, np.ndarray, np.ndarray, Arrays, Arrays]:
@@ -122,7 +122,7 @@ def _group(
     return at_source, used[:count], first[: count + 1], by_target[0], near, (edge_ptr, other, edge)
 
 
-@numba.njit(cache=True)
+@cpu.kernel()
 def _pairs(
     node: np.ndarray, num_nodes: int, order: np.ndarray, ptr: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -14,6 +14,7 @@ from torch_nary.ops.normalize import normalize
 from torch_nary.ops.picked import ABSOLUTE, SIGNED, picked_sum
 from torch_nary.ops.product import product
 from torch_nary.ops.rows import Rows
+from torch_nary.ops.shapes import check_shapes
 
 Each = Callable[[Tensor], Tensor]
 """Takes candidates ``[copies, B, dim]`` to scores ``[copies, B]``."""
@@ -79,6 +80,8 @@ class Picks:
     def sum(self, power: int, scale: Tensor, shift: Tensor) -> Tensor:
         """The sum over the channels of ``scale ∘ e + shift``: signed, absolute or squared."""
         table = self.rows.table
+        signature = "scale[queries,dim] shift[queries,dim] index[queries,k] table[rows,dim]"
+        check_shapes(signature, scale, shift, self.index, table)
         if self.form is None and (cpu.compiled_for(table) or gpu.compiled_for(table)):
             return picked_sum(power, scale, shift, self.rows, self.index, self.unit)
 

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from torch_nary.ops import cpu
+from torch_nary.ops.shapes import check_width
 from torch_nary.ops.simd import LANES, aligned, load, load_four, prefetch, splat, store, zero
 
 # Only AMD's processors with AVX-512 have both. On them PyTorch's BLAS can be far from their peak.
@@ -19,6 +20,7 @@ _DEPTH, _WIDTH, _SLAB = 256, 4 * _PANEL, 8 * _ROWS  # The blocks of operands tha
 
 def product(a: Tensor, b: Tensor) -> Tensor:
     """``a @ b.T``."""
+    check_width(a, b)
     if not a.is_cpu or torch.compiler.is_compiling() or len(a) * b.numel() < _SMALL:
         return a @ b.T
     if torch.is_autocast_enabled("cpu"):
@@ -40,8 +42,6 @@ class _Product(torch.autograd.Function):
 
 
 def _multiplied(a: Tensor, b: Tensor) -> Tensor:
-    if a.size(1) != len(b):
-        raise ValueError(f"Cannot multiply {tuple(a.shape)} by {tuple(b.shape)}.")
     out = cpu.empty(a, len(a), b.size(1))
     if not (_OWN and len(a) >= 96 and b.size(1) >= 48 and a.dtype == b.dtype == torch.float32):
         return torch.mm(a, b, out=out)
@@ -51,7 +51,7 @@ def _multiplied(a: Tensor, b: Tensor) -> Tensor:
     return out
 
 
-@cpu.kernel
+@cpu.kernel("a[i,j] b[p,q] -> out[m,n]", parallel=True)
 def _multiply(
     a: np.ndarray,
     b: np.ndarray,
@@ -104,7 +104,7 @@ def _pack(
                     store(to, p * panel + c, LANES, load(x, start + c, count - c))
 
 
-@numba.njit(cache=True)
+@cpu.kernel()
 def _tiles(
     rows: Any, panels: np.ndarray, out: np.ndarray, stride: int, shape: Any, accumulate: bool
 ) -> None:

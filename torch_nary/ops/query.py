@@ -14,6 +14,7 @@ from torch_nary.ops.bags import add_taken
 from torch_nary.ops.picked import SQUARED
 from torch_nary.ops.pools import Picks, Pool
 from torch_nary.ops.rows import Rows
+from torch_nary.ops.shapes import check_width
 
 _FEW = 3  # Up to this many candidates per query, gathering them once beats a kernel per term.
 _FLOOR = 1e-6  # Of a distance.
@@ -63,6 +64,7 @@ class Dot(Term):
     vector: Tensor
 
     def each(self, x: Tensor) -> Tensor:
+        check_width(self.vector, x)
         return vecdot(self.vector, x)
 
     def all(self, pool: Pool | Picks) -> Tensor:
@@ -129,6 +131,7 @@ class L2(Term):
     group: Tensor
 
     def each(self, x: Tensor) -> Tensor:
+        check_width(self.shift, x)
         gap = torch.addcmul(self.shift, self.scale, project(x, self.normal))
         return -vecdot(gap, gap)
 
@@ -151,6 +154,7 @@ class L1(Term):
     shift: Tensor
 
     def each(self, x: Tensor) -> Tensor:
+        check_width(self.shift, x)
         return -torch.addcmul(self.shift, self.scale, x).abs().sum(-1)
 
     def all(self, pool: Pool | Picks) -> Tensor:

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from torch_nary.errors import DivergenceError
 from torch_nary.ops import cpu, gpu
+from torch_nary.ops.shapes import check_shapes
 from torch_nary.ops.shard import Shard
 
 _NAN = "The model gave a score that is NaN, so nothing can be ranked."
@@ -18,6 +19,7 @@ def rank(scores: Tensor, answer: Tensor, skip: Tensor, *, shard: Shard | None = 
     The entries ``skip`` (``[2, P]``), which are distinct and not answers, do not compete. With a
     ``shard``, each process has some of the columns, and ``answer`` is −1 where another has it.
     """
+    check_shapes("scores[queries,width] answer[queries] skip[2,pairs]", scores, answer, skip)
     shard, own = shard or Shard(), scores.new_zeros(len(scores))
     if scores.size(1):
         own = scores.gather(1, answer.clamp(min=0)[:, None])[:, 0].where(answer >= 0, own)
@@ -48,7 +50,10 @@ def _ahead(scores: Tensor, own: Tensor) -> Tensor:
     return (scores > own).long() + (scores >= own)
 
 
-@cpu.kernel
+@cpu.kernel(
+    "scores[queries,width] own[queries] rows:int[pairs] columns:int[pairs] -> twice:int[queries]",
+    parallel=True,
+)
 def _count(
     scores: np.ndarray,
     own: np.ndarray,

@@ -110,7 +110,15 @@ class Relay:
         return out, outer
 
 
-@cpu.kernel
+@cpu.kernel(
+    "ptr:int[runs+1] matrix:int[runs] weight?[edges] "
+    "start_ptr:int[bounds] start_node:int[starts] start_edge:int?[starts] "
+    "end_ptr:int[bounds] end_node:int[ends] end_edge:int?[ends] "
+    "x[sources,blocks*block_in] matrices?[count,blocks,block_in,block_out] "
+    "y?[targets,blocks*block_out] "
+    "-> out?[targets,blocks*block_out] outer?[count,blocks,block_out,block_in]",
+    parallel=True,
+)
 def _relay(
     ptr: np.ndarray,
     matrix: np.ndarray,
@@ -186,7 +194,7 @@ def _stride(width: int) -> int:
     return _LINE * ((width + _LINE - 1) // _LINE | 1)
 
 
-@numba.njit(cache=True)
+@cpu.kernel()
 def _clear(x: np.ndarray, channels: Channels) -> None:
     width, low, count = channels
     for row in range(low, len(x), width):
@@ -194,7 +202,7 @@ def _clear(x: np.ndarray, channels: Channels) -> None:
             store(x, row + at, count - at, zero(x))
 
 
-@numba.njit(cache=True)
+@cpu.kernel()
 def _gather(
     links: Arrays,
     weight: np.ndarray,
@@ -214,7 +222,7 @@ def _gather(
             add_row(rows, (pair - first) * step, x, node[k] * width + low, count, scale)
 
 
-@numba.njit(cache=True)
+@cpu.kernel()
 def _scatter(
     links: Arrays,
     weight: np.ndarray,

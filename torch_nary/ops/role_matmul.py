@@ -11,11 +11,16 @@ from torch.library import custom_op
 from torch_nary.ops import cpu, gpu
 from torch_nary.ops.edge_relay import EdgeRelay
 from torch_nary.ops.relay import Relay
+from torch_nary.ops.shapes import check_shapes
 
 _FACTORS = 4  # The product is linear in each of its first four arguments.
 _TENSORS = (
     "Tensor x, Tensor weight, Tensor? comp, Tensor? edge_weight, Tensor? present, "
     "Tensor edge_index, Tensor role"
+)
+_SHAPES = (
+    "weight[matrices,blocks,block_in,block_out] comp[roles,matrices] edge_weight[edges] "
+    "present[edges] edge_index[2,edges] role[edges] x[sources,blocks*block_in]"
 )
 
 
@@ -84,6 +89,8 @@ class _Product:
 
     def __init__(self, *inputs: Any) -> None:
         x, weight, comp, edge_weight, present, edge_index, role, num_targets, aggr = inputs
+        self.matrices = weight if weight.dim() == 4 else weight.unsqueeze(1)
+        check_shapes(_SHAPES, self.matrices, *inputs[2:7], x)
         num_roles = (weight if comp is None else comp).size(0)
         kind = EdgeRelay if gpu.compiled_for(x) else Relay
         self.relay = relay = kind(edge_index, role, (x.size(0), num_targets, num_roles))
@@ -92,7 +99,6 @@ class _Product:
             share = count.to(x.dtype).reciprocal_()
         self.share, self.scale = share, share if edge_weight is None else share * edge_weight
 
-        self.matrices = weight if weight.dim() == 4 else weight.unsqueeze(1)
         if comp is not None:
             self.used = used = relay.pack()
             self.mix = comp if len(used) == num_roles else comp.index_select(0, used)

@@ -3,8 +3,6 @@
 A kernel that holds a tile of results in registers runs several times faster than what the loop
 vectoriser makes of plain loops, and adds up each result in one fixed order, so equal inputs tie
 exactly. LLVM lowers these vectors to whatever the processor has.
-
-Numba's cache does not notice edits here: delete ``__pycache__`` after making one.
 """
 
 import math
@@ -18,11 +16,13 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core.cgutils import alloca_once, get_or_insert_function
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, overload, register_model
 
 from torch_nary.ops import cpu
 
-LANES = 16 if cpu.supports("avx512f") else 8
+# By the processor that Numba compiles for, which is in the cache's keys and need not be this one.
+LANES = 16 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2].split(",") else 8
 _BFLOAT16 = types.int16  # How kernels see it. It is loaded and stored as float32.
 _INTS, _FLOATS = (ir.VectorType(lane, LANES) for lane in (ir.IntType(32), ir.FloatType()))
 
@@ -249,7 +249,7 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     return types.none(array, types.int64), emit
 
 
-@numba.njit(cache=True)
+@cpu.kernel()
 def aligned(size: int, like: np.ndarray) -> np.ndarray:
     """Scratch space that starts on a cache line: a vector that straddles two costs double."""
     space = np.empty(size + 16, like.dtype)

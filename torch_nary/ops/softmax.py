@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from torch_nary.ops import cpu
+from torch_nary.ops.shapes import check_shapes
 from torch_nary.ops.simd import (
     LANES,
     aligned,
@@ -32,11 +33,11 @@ def logsumexp_and_mean(scores: Tensor, skip: Tensor, weight: Tensor) -> tuple[Te
 
     Column ``k`` counts ``weight[k]`` times in both.
     """
+    check_shapes("scores[queries,width] skip[2,pairs] weight[width]", scores, skip, weight)
     if scores.is_cpu and scores.dtype in (torch.float32, torch.bfloat16):
-        (count, width), skip = scores.shape, skip.long()
-        if weight.shape != (width,) or not _within(skip.numpy(), count, width):
-            raise IndexError(f"skip or weight does not fit scores of the shape {(count, width)}.")
-        return _LogSumExpAndMean.apply(scores, skip, weight.float())
+        if not _within(skip.numpy(), *scores.shape):
+            raise IndexError(f"skip lies outside scores of the shape {tuple(scores.shape)}.")
+        return _LogSumExpAndMean.apply(scores, skip.long(), weight.float())
     scores = scores.to(torch.promote_types(scores.dtype, torch.float32))
     weight = weight.to(scores.dtype)
     kept = (scores + weight.log()).index_put_(tuple(skip), scores.new_full((), _NEVER))
@@ -66,11 +67,16 @@ class _LogSumExpAndMean(torch.autograd.Function):
     def backward(ctx: Any, grad_log: Tensor, grad_mean: Tensor) -> tuple[Tensor, None, None]:
         scores, log = ctx.saved_tensors
         grad = cpu.empty(scores, *scores.shape)
-        _rows(scores, *ctx.inputs, log, grad_mean, grad_log, grad)
+        _rows(scores, *ctx.inputs, log, grad_mean.contiguous(), grad_log, grad)
         return grad, None, None
 
 
-@cpu.kernel
+@cpu.kernel(
+    "scores:short[queries,width] ptr:int[queries+1] skipped:int[pairs] "
+    "log_weight:single[padded] share:single[padded] grad_log:single[queries] "
+    "-> log:single[queries] mean:single[queries] grad:short?[queries,width]",
+    parallel=True,
+)
 def _rows(
     scores: np.ndarray,
     ptr: np.ndarray,
@@ -101,7 +107,7 @@ def _rows(
             mean[b], log[b] = total(sums), _logsumexp(z, width)
 
 
-@numba.njit(cache=True)
+@cpu.kernel()
 def _logsumexp(z: np.ndarray, width: int) -> float:
     peaks, sums, floor = fill(z, _NEVER), zero(z), fill(z, _FLOOR)
     for j in range(0, width, LANES):

@@ -2,16 +2,17 @@
 
 from functools import cached_property
 
-import numba
 import numpy as np
 import torch
 from torch import Tensor
+
+from torch_nary.ops import cpu
 
 Arrays = tuple[np.ndarray, np.ndarray, np.ndarray]
 """The ``ptr``, ``node`` and ``edge`` of :class:`Links`."""
 
 
-@numba.njit(cache=True)
+@cpu.kernel()
 def counting_sort(keys: np.ndarray, num_keys: int) -> tuple[np.ndarray, np.ndarray]:
     """The stable order of ``keys``, and where each key's run starts in it."""
     ptr = np.zeros(num_keys + 1, np.int64)
@@ -26,7 +27,7 @@ def counting_sort(keys: np.ndarray, num_keys: int) -> tuple[np.ndarray, np.ndarr
     return order, ptr
 
 
-@numba.njit(cache=True)
+@cpu.kernel()
 def columns_in_runs(
     start: np.ndarray, stop: np.ndarray, ids: np.ndarray, column: np.ndarray, but: np.ndarray
 ) -> np.ndarray:

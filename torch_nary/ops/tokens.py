@@ -109,7 +109,7 @@ def _spell(tokens: Tokens, slots: Slots, entities: np.ndarray, num_roles: int) -
         _adopt(entities, *graph, distance, tokens.anchors, tokens.distances)
 
 
-@numba.njit(cache=True)
+@cpu.kernel()
 def _page_rank(entity: np.ndarray, fact: np.ndarray, degree: np.ndarray) -> np.ndarray:
     """For a walk that goes to one of an entity's facts, and on to another of that fact's slots."""
     arity, rank = np.bincount(fact), np.ones(len(degree))
@@ -124,7 +124,7 @@ def _page_rank(entity: np.ndarray, fact: np.ndarray, degree: np.ndarray) -> np.n
     return rank
 
 
-@cpu.kernel
+@cpu.kernel("entities:int[n] ptr:int[all+1] role:int[slots] -> out:int[all,m]", parallel=True)
 def _commonest(
     entities: np.ndarray, ptr: np.ndarray, role: np.ndarray, num_roles: int, out: np.ndarray
 ) -> None:
@@ -139,7 +139,11 @@ def _commonest(
             out[e, j] = best[j]
 
 
-@cpu.kernel
+@cpu.kernel(
+    "entities:int[n] ptr:int[all+1] fact:int[slots] fact_ptr:int[bounds] member:int[slots] "
+    "-> anchors:int[all,k] distances:int[all,k]",
+    parallel=True,
+)
 def _adopt(
     entities: np.ndarray,
     ptr: np.ndarray,

@@ -1,10 +1,11 @@
 """The few largest of many values, for compiled code."""
 
-import numba
 import numpy as np
 
+from torch_nary.ops import cpu
 
-@numba.njit(cache=True)
+
+@cpu.kernel()
 def top(values: np.ndarray, count: int) -> np.ndarray:
     """The positions of up to ``count`` positive values, largest first. Earlier ones win ties."""
     best, at = np.zeros(count, values.dtype), np.zeros(count, np.int64)

@@ -5,6 +5,7 @@ import numpy as np
 from torch import Tensor
 
 from torch_nary.ops import cpu, gpu
+from torch_nary.ops.shapes import check_shapes
 from torch_nary.ops.simd import LANES, fill, load, prefetch, store, total, zero
 
 _BETA, _EPS = 0.999, 1e-8
@@ -27,6 +28,8 @@ def update_rows(
     by ``keep`` for each. There is no momentum: a row moves at once by as much as momentum would
     carry it over the next steps.
     """
+    signature = "table[rows,dim] square[rows] seen[rows] ids[n] grad[n,dim]"
+    check_shapes(signature, table, square, seen, ids, grad)
     arguments = (table, square, seen, ids, grad, table.size(1), step, float(lr), float(keep))
     if cpu.compiled_for(table) and table.is_contiguous():
         _update(*arguments, _BETA, _EPS)
@@ -40,7 +43,7 @@ def update_rows(
         square[ids], seen[ids] = mean, step
 
 
-@cpu.kernel
+@cpu.kernel("ids:int[n] grad[n,dim] -> table[rows,dim] square[rows] seen:int[rows]", parallel=True)
 def _update(
     table: np.ndarray,
     square: np.ndarray,
