@@ -3,6 +3,7 @@
 import numba
 import numpy as np
 
+from torch_nary.ops import cpu
 from torch_nary.ops.sparse import counting_sort
 
 
@@ -42,7 +43,7 @@ class Incidence:
         return owner, self._slot[place], factors
 
 
-@numba.njit(cache=True, nogil=True)
+@cpu.kernel(nogil=True)
 def _draw(
     entities: np.ndarray,
     first_run: np.ndarray,
@@ -82,7 +83,7 @@ def _draw(
     return owner[:count], place[:count], factors[:count]
 
 
-@numba.njit(cache=True)
+@cpu.kernel()
 def _share_out(size: np.ndarray, cap: int, rng: np.random.Generator, share: np.ndarray) -> None:
     """Deals ``cap`` draws to the runs in turn, or to random ones if they do not go round."""
     everything = size.sum() <= cap
@@ -106,7 +107,7 @@ def _spaced(i: int, count: int, size: int, offset: int) -> int:
     return (offset + i * size) // count
 
 
-@numba.njit(cache=True, nogil=True)
+@cpu.kernel(nogil=True)
 def renumber(known: np.ndarray, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """``known`` followed by the new ones among ``ids``, and where each of ``ids`` first is."""
     bits = 1
