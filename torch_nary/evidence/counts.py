@@ -1,13 +1,12 @@
 """The baseline that learns nothing: it ranks by counting training facts."""
 
-import numba
 import numpy as np
 import torch
 
 from torch_nary.data import KnowledgeBase, KnownAnswers
 from torch_nary.data.ragged import expand, pointers
 from torch_nary.evidence.batches import batches_by_role
-from torch_nary.ops import rank
+from torch_nary.ops import cpu, rank
 
 _WEIGHT = 1000.0 ** np.arange(51)  # Of a fact, by how many visible slots it has.
 _VISIT = 100  # The steps that a fact takes, where a candidate takes one: it is rarely in the cache.
@@ -65,7 +64,7 @@ class Counts:
         _add(scores, role, pointers(arity - 1), runs, kb.vocabulary.column, *facts)
 
 
-@numba.njit(cache=True)
+@cpu.kernel()
 def _add(
     scores: np.ndarray,
     open_role: int,

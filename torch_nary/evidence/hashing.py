@@ -3,6 +3,8 @@
 import numba
 import numpy as np
 
+from torch_nary.ops import cpu
+
 EMPTY = -1
 
 
@@ -23,7 +25,7 @@ def cell_of(cells: np.ndarray, keys: np.ndarray, key: int) -> int:
     return cell
 
 
-@numba.njit(cache=True)
+@cpu.kernel()
 def empty_cells(capacity: int) -> np.ndarray:
     """Cells for this many keys: a power of two, at most half of them ever in use."""
     size = 2
@@ -32,7 +34,7 @@ def empty_cells(capacity: int) -> np.ndarray:
     return np.full(size, EMPTY, np.int32)
 
 
-@numba.njit(cache=True)
+@cpu.kernel()
 def cells_for(keys: np.ndarray) -> np.ndarray:
     """Cells that point to each of these keys."""
     cells = empty_cells(len(keys))

@@ -41,7 +41,7 @@ def precision(counts: np.ndarray) -> float:
     return (counts[RIGHT] - 0.5) / (counts[CASES] + 3)
 
 
-@numba.njit(cache=True)
+@cpu.kernel()
 def rows_of(table: Patterns, keys: np.ndarray) -> np.ndarray:
     """Each key's row of ``table.counts``, or ``EMPTY``."""
     rows = np.empty(len(keys), np.int64)
@@ -90,7 +90,7 @@ def _run_starts(ordered: np.ndarray) -> np.ndarray:
     return np.searchsorted(ordered, ordered)
 
 
-@numba.njit(cache=True, nogil=True)
+@cpu.kernel(nogil=True)
 def _count(
     graph: Graph, queries: Queries, answer: np.ndarray, ballot: Ballot
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -132,7 +132,7 @@ def shortlist(
     return lists, chance
 
 
-@numba.njit(cache=True, nogil=True)
+@cpu.kernel(nogil=True)
 def _list(
     graph: Graph,
     table: Patterns,
@@ -225,7 +225,7 @@ def _add_record(tally: np.ndarray, vote: np.record, pattern: np.record, counts: 
     tally[TOTAL_SHARE] += share
 
 
-@numba.njit(cache=True, fastmath=True)
+@cpu.kernel(fastmath=True)
 def _sum(values: np.ndarray) -> np.float32:
     total = np.float32(0)
     for i in range(len(values)):

@@ -22,6 +22,7 @@ import numpy as np
 from torch_nary.evidence.ballot import KNOWN, LINKED, VISIBLE, Ballot, cast, counts, meet, reset
 from torch_nary.evidence.hashing import mix
 from torch_nary.evidence.index import Graph, Queries
+from torch_nary.ops import cpu
 from torch_nary.ops.simd import prefetch
 from torch_nary.ops.top import top
 
@@ -46,7 +47,7 @@ class _Query(NamedTuple):
     known: np.ndarray
 
 
-@numba.njit(cache=True, nogil=True)
+@cpu.kernel(nogil=True)
 def walk(graph: Graph, queries: Queries, q: int, ballot: Ballot) -> tuple[np.ndarray, np.ndarray]:
     """Fills the ballot for query ``q``, and returns its patterns and votes."""
     query = _Query(
@@ -80,7 +81,7 @@ def walk(graph: Graph, queries: Queries, q: int, ballot: Ballot) -> tuple[np.nda
     return ballot.patterns[: state.patterns], ballot.votes[: state.votes]
 
 
-@numba.njit(cache=True)
+@cpu.kernel()
 def _links(graph: Graph, query: _Query, ballot: Ballot) -> None:
     slots, mark = graph.slots, ballot.mark
     for u, source in enumerate(query.visible):
@@ -100,7 +101,7 @@ def _links(graph: Graph, query: _Query, ballot: Ballot) -> None:
                         meet(ballot, slots[s].group)
 
 
-@numba.njit(cache=True)
+@cpu.kernel()
 def _paths(graph: Graph, query: _Query, ballot: Ballot, first: int, last: int) -> None:
     """Goes on from the links among the votes ``first:last``."""
     slots, bridges, allowed = graph.slots, min(last - first, _BRIDGES), 0
@@ -128,7 +129,7 @@ def _paths(graph: Graph, query: _Query, ballot: Ballot, first: int, last: int) -
                     cast(ballot, pattern, e, (parent, entry, s, link.covers), 1 / degree)
 
 
-@numba.njit(cache=True)
+@cpu.kernel()
 def _analogies(graph: Graph, query: _Query, ballot: Ballot) -> None:
     slots, mark, hidden = graph.slots, ballot.mark, query.hidden
     hidden_end = hidden + slots[hidden].arity if hidden >= 0 else hidden
@@ -151,7 +152,7 @@ def _analogies(graph: Graph, query: _Query, ballot: Ballot) -> None:
                 cast(ballot, pattern, e, (common, entry, s, covers), (theirs * ours) ** 2)
 
 
-@numba.njit(cache=True)
+@cpu.kernel()
 def _likest_groups(graph: Graph, query: _Query, ballot: Ballot) -> np.ndarray:
     """The groups whose answers seem, from a sample, to agree best with the known ones."""
     answers = query.known[:_ANSWERS]

@@ -3,7 +3,6 @@
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-import numba
 import numpy as np
 import torch
 from torch import Tensor
@@ -201,7 +200,7 @@ class Renumbering:
         return self._new.take(ids).astype(np.int64)
 
 
-@numba.njit(cache=True)
+@cpu.kernel()
 def _distinct(ids: np.ndarray, seen: np.ndarray) -> np.ndarray:
     count = 0
     for i in ids:
