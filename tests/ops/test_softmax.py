@@ -22,5 +22,5 @@ def test_the_kernel_equals_the_formula(width, dtype):
 
 
 def test_a_skipped_entry_must_exist():
-    with pytest.raises(IndexError, match="does not fit"):
+    with pytest.raises(IndexError, match="skip lies outside"):
         logsumexp_and_mean(torch.zeros(2, 3), torch.tensor([[0], [3]]), torch.ones(3))

@@ -105,14 +105,7 @@ def _remove_stale(entry: Path) -> None:
 
 def _types(types: Any) -> list[Any]:
     """The arguments' types. That of a named tuple does not show its fields by itself."""
-    return [
-        (
-            str(t),
-            getattr(t, "fields", ()),
-            _types(t) if isinstance(t, numba.types.BaseTuple) else (),
-        )
-        for t in types
-    ]
+    return [(str(t), getattr(t, "fields", ()), _types(getattr(t, "types", ()))) for t in types]
 
 
 @cache
