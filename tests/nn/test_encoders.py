@@ -9,7 +9,7 @@ from torch_nary.loader import FactNeighborSampler
 from torch_nary.nn import FactGraphEncoder, FeatureEncoder, LookupEncoder
 
 
-@pytest.mark.parametrize("aggr", ["mean", "degree", "sum"])
+@pytest.mark.parametrize("aggr", ["mean", "degree", "sum", "median"])
 @pytest.mark.parametrize("layers", [1, 2])
 def test_hiding_facts_equals_deleting_them(aggr, layers):
     kb = random_kb()
@@ -88,7 +88,8 @@ def test_features_rank_entities_unseen_in_training_and_are_saved(graph, tmp_path
 
 
 @pytest.mark.parametrize(
-    "options", [{"num_blocks": 2}, {"num_bases": 2, "aggr": "degree"}, {"aggr": "sum"}]
+    "options",
+    [{"num_blocks": 2}, {"num_bases": 2, "aggr": "degree"}, {"aggr": "sum"}, {"aggr": "median"}],
 )
 def test_a_pass_in_parts_equals_the_whole_one(options, monkeypatch):
     kb, hidden = random_kb(), torch.tensor([3, 4, 20])

@@ -1,5 +1,6 @@
 import copy
 import gc
+import inspect
 from types import SimpleNamespace
 
 import pytest
@@ -11,6 +12,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
 from torch_geometric.explain.algorithm.utils import set_masks
 from torch_geometric.nn import HeteroConv, RGCNConv
+from torch_geometric.nn import aggr as pyg
 
 from torch_nary.nn import RoleConv
 from torch_nary.ops import cpu, plan, relay
@@ -85,7 +87,7 @@ def test_equals_rgcn_conv(kind, aggr, shape, block_in, block_out):
 @pytest.mark.parametrize("kind", [{}, {"num_bases": 3}], ids=str)
 @pytest.mark.parametrize("x", [None, torch.arange(8).flip(0), torch.randn(8, 8)])
 @pytest.mark.parametrize("flow", ["source_to_target", "target_to_source"])
-@pytest.mark.parametrize("aggr", ["mean", "max"])
+@pytest.mark.parametrize("aggr", ["mean", "max", "softmax"])
 def test_takes_features_as_rgcn_conv_does(kind, x, flow, aggr):
     peer, conv = (
         layer(8, 4, ROLES, aggr=aggr, flow=flow, **kind) for layer in (RGCNConv, RoleConv)
@@ -93,6 +95,58 @@ def test_takes_features_as_rgcn_conv_does(kind, x, flow, aggr):
     conv.load_state_dict(peer.state_dict())
     edges = graph(8, 8)
     assert_close(*(with_gradients(layer(x, *edges), layer) for layer in (conv, peer)))
+
+
+def test_takes_rgcn_convs_arguments_in_their_order():
+    theirs, ours = (list(inspect.signature(layer).parameters) for layer in (RGCNConv, RoleConv))
+    assert ours[:9] == [name.replace("relations", "roles") for name in theirs[:9]]
+    assert RoleConv(8, 8, ROLES, None, None, "mean", True, False).bias is not None
+    conv = RoleConv(8, 8, ROLES, None, None, "mean", True, True, False)
+    assert conv.is_sorted and conv.bias is None
+
+
+AGGREGATIONS = {
+    **{name: {"aggr": name} for name in ("mul", "var", "std", "median", "powermean")},
+    "learnt": {"aggr": "softmax", "aggr_kwargs": {"learn": True}},
+    "list": {"aggr": ["mean", "max"], "aggr_kwargs": {"mode": "sum"}},
+    "fused module": {"aggr": pyg.MeanAggregation()},
+    "in order": {"aggr": pyg.LSTMAggregation(8, 8)},
+    "with a bias": {"aggr": pyg.DeepSetsAggregation(None, torch.nn.Linear(8, 8))},
+}
+
+
+@decompositions
+@pytest.mark.parametrize("name", AGGREGATIONS)
+def test_any_aggregation_equals_rgcn_convs(kind, name):
+    peer, conv = (
+        layer(8, 4, ROLES, **copy.deepcopy(AGGREGATIONS[name]), **kind).double()
+        for layer in (RGCNConv, RoleConv)
+    )
+    conv.load_state_dict(peer.state_dict())
+    x, (edge_index, role) = torch.rand(14, 8).double().requires_grad_(), graph()
+    if name in ("in order", "median"):  # RGCNConv fails unless each role has edges into node 0.
+        edge_index[1, :12], role[:12] = 0, torch.arange(12) % ROLES
+    order = edge_index[1].argsort(stable=True)  # RGCNConv leaves that to its caller.
+    expected = with_gradients(peer(x, edge_index[:, order], role[order]), peer, x)
+    assert_close(with_gradients(conv(x, edge_index, role), conv, x), expected)
+
+
+@pytest.mark.parametrize("edges", [0, 1, 4])
+def test_a_median_of_few_edges(edges):
+    conv, x = RoleConv(3, 2, ROLES, aggr="median", root_weight=False), torch.randn(9, 3)
+    source, target = torch.arange(edges), torch.full((edges,), 5)
+    expected = torch.zeros(9, 2)
+    if edges:
+        expected[5] = x[:edges].median(0).values @ conv.weight[2]
+    assert_close(conv(x, torch.stack([source, target]), torch.full_like(source, 2)), expected)
+
+
+def test_a_lazy_width_is_that_of_the_concatenated_aggregations():
+    x, edges, aggr = torch.randn(14, 8), graph(), ["mean", "max"]
+    conv, peer = RoleConv(-1, 4, ROLES, aggr=aggr), RGCNConv((16, 8), 4, ROLES, aggr=aggr)
+    out = conv(x, *edges)
+    peer.load_state_dict(conv.state_dict())
+    assert_close(out, peer(x, *edges))
 
 
 @decompositions
@@ -147,7 +201,7 @@ def test_both_directions_of_a_fact_graph_in_hetero_conv():
         )
 
 
-@pytest.mark.parametrize("aggr", ["mean", "degree", "max"])
+@pytest.mark.parametrize("aggr", ["mean", "degree", "max", "median"])
 def test_zero_weight_deletes_an_edge(aggr):
     conv, x, (edge_index, role) = RoleConv(8, 8, ROLES, aggr=aggr), torch.randn(14, 8), graph()
     keep = torch.rand(len(role)) > 0.5
@@ -278,8 +332,12 @@ def test_mistakes_show_their_values():
         conv((x, None), edge_index, role)
     with pytest.raises(ValueError, match="num_blocks=3 must divide the widths 8 and 9"):
         RoleConv(8, 9, ROLES, num_blocks=3)
-    with pytest.raises(ValueError, match="not 'median'"):
-        RoleConv(8, 8, ROLES, aggr="median")
+    with pytest.raises(ValueError, match="Could not resolve 'typical'"):
+        RoleConv(8, 8, ROLES, aggr="typical")
+    with pytest.raises(ValueError, match=r"aggregated features of shape \[N, 8\], not \[14, 16\]"):
+        RoleConv(8, 8, ROLES, aggr=["mean", "max"])(x, edge_index, role)
+    with pytest.raises(IndexError, match="role ids from 2 to 6"):
+        RoleConv(8, 8, ROLES, aggr="median")(x, edge_index, role + 2)
     with pytest.raises(IndexError, match="role ids from -1 to 3"):
         RoleConv(14, 8, ROLES, aggr="sum")(None, edge_index, role - 1)
     with pytest.raises(TypeError, match="one of role and edge_type"):

@@ -83,7 +83,7 @@ class FactGraphEncoder(Encoder):
                 hidden = torch.isin(data["fact"].n_id, hidden).nonzero()[:, 0]
             shown = x.new_ones(size[1]).index_fill_(0, hidden, 0)[has.edge_index[0]]
             weight = shown if weight is None else weight * shown
-        linear = self.arguments["aggr"] not in ("max", "min")
+        linear = self.arguments["aggr"] in ("mean", "degree", "sum", "add")
         if linear and len(has.role) > _SLOTS and not torch.is_grad_enabled():
             return self._in_parts(x, data, weight)
         for to_fact, to_entity in zip(self.to_fact, self.to_entity, strict=True):

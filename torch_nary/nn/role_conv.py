@@ -7,11 +7,19 @@ import torch
 from torch import Tensor
 from torch.nn import Parameter, UninitializedParameter
 from torch_geometric.nn import MessagePassing
+from torch_geometric.nn import aggr as pyg_aggr
 
+from torch_nary.ops.plan import check_edges
 from torch_nary.ops.role_matmul import role_degree, role_group, role_matmul
 
 Features = Tensor | None
-_LINEAR, _EXTREMES = ("mean", "degree", "sum", "add"), ("max", "min")
+_EXTREMES = ("max", "min")
+_FUSED = {  # The aggregations that run over all roles at once.
+    pyg_aggr.MeanAggregation: "mean",
+    pyg_aggr.SumAggregation: "sum",
+    pyg_aggr.MaxAggregation: "max",
+    pyg_aggr.MinAggregation: "min",
+}
 
 
 class RoleConv(MessagePassing):
@@ -34,11 +42,13 @@ class RoleConv(MessagePassing):
         aggr: What :math:`c_{i,\rho}` counts. ``"mean"``: the target's edges of that role.
             ``"degree"``: all of the target's edges. ``"sum"`` or ``"add"``: nothing, it is 1.
             ``"max"`` and ``"min"`` pool each role's sources instead, at the cost of a row per
-            edge. An edge of weight zero is never counted, so it acts as a deleted one.
+            edge. Any other aggregation of PyG (a name, a list or a module) pools them too, a role
+            at a time as in ``RGCNConv``, and ``in_channels`` is then the width of its result. An
+            edge of weight zero is never counted, so it acts as a deleted one.
         root_weight: Whether to add :math:`\mathbf{x}_i \mathbf{W}_0`, when targets have features.
+        is_sorted: Accepted as by ``RGCNConv``. The edges need no order here.
         bias: Whether to add :math:`\mathbf{b}`.
         num_relations: ``RGCNConv``'s name for ``num_roles``.
-        is_sorted: Accepted as by ``RGCNConv``. The edges' order makes no difference here.
         **kwargs: Arguments of :class:`~torch_geometric.nn.conv.MessagePassing`.
 
     Shapes:
@@ -55,24 +65,27 @@ class RoleConv(MessagePassing):
         num_roles: int | None = None,
         num_bases: int | None = None,
         num_blocks: int | None = None,
-        aggr: str = "mean",
+        aggr: str | list[str] | pyg_aggr.Aggregation = "mean",
         root_weight: bool = True,
+        is_sorted: bool = False,
         bias: bool = True,
         *,
         num_relations: int | None = None,
-        is_sorted: bool = False,
         **kwargs: Any,
     ) -> None:
         num_roles = _either("num_roles", num_roles, "num_relations", num_relations)
-        if aggr not in _LINEAR + _EXTREMES:
-            raise ValueError(f"aggr must be one of {_LINEAR + _EXTREMES}, not {aggr!r}.")
+        if aggr is None:
+            raise ValueError("aggr must be a name, a list or an Aggregation, not None.")
         if num_bases is not None and num_blocks is not None:
             raise ValueError("Give num_bases or num_blocks, not both.")
         for name, count in (("num_bases", num_bases), ("num_blocks", num_blocks)):
             if count is not None and count < 1:
                 raise ValueError(f"{name} must be 1 or more, or None, not {count}.")
         super().__init__(aggr="mean" if aggr == "degree" else aggr, node_dim=0, **kwargs)
-        self.aggr = aggr
+        self._fused = _FUSED.get(type(self.aggr_module), "")
+        if aggr == "degree":
+            self.aggr = self._fused = "degree"
+        self.is_sorted = is_sorted
         self.in_channels, self.out_channels, self.num_roles = in_channels, out_channels, num_roles
         self.num_relations, self.num_bases, self.num_blocks = num_roles, num_bases, num_blocks
 
@@ -124,7 +137,7 @@ class RoleConv(MessagePassing):
         ``RGCNConv``'s name for ``role``.
         """
         role = _either("role", role, "edge_type", edge_type)
-        _check_edges(edge_index, role, edge_weight)
+        _check_edge_shapes(edge_index, role, edge_weight)
         source, target = x if isinstance(x, tuple) else (x, x)
         if self.flow == "target_to_source":
             source, target, edge_index = target, source, edge_index.flip(0)
@@ -142,13 +155,17 @@ class RoleConv(MessagePassing):
         if _is_lazy(self.weight) or _is_lazy(root):
             if not source.is_floating_point():
                 raise ValueError("Node ids do not tell the width: give in_channels, not -1.")
-            self._materialize(source.size(-1), (source if target is None else target).size(-1))
+            pooled = source if self._fused else self.aggr_module(source.detach(), dim=0)
+            self._materialize(pooled.size(-1), (source if target is None else target).size(-1))
 
         present = None if edge_weight is None else edge_weight != 0
         if self.explain:
             scale = torch.ones_like(role, dtype=self.weight.dtype)
             edge_weight = self.explain_message(scale if present is None else edge_weight, None)
         messages = self._of_features if source.is_floating_point() else self._of_ids
+        if not source.is_floating_point() and self.num_blocks is not None:
+            raise ValueError("Block-diagonal weights need features, not node ids.")
+        messages = messages if self._fused else self._role_by_role
         out = messages(source, edge_index, role, edge_weight, present, num_targets)
         if root is not None and target is not None:
             if target.is_floating_point():
@@ -168,9 +185,8 @@ class RoleConv(MessagePassing):
         present: Tensor | None,
         num_targets: int,
     ) -> Tensor:
-        weight, aggr = self.weight, self.aggr
-        if x.shape[1:] != (width := weight.size(-2) * (self.num_blocks or 1),):
-            raise ValueError(f"Expected features of shape [N, {width}], not {list(x.shape)}.")
+        weight, aggr = self.weight, self._fused
+        self._check_width("features", x)
         if aggr in _EXTREMES:
             group = role_group(edge_index, role, x.size(0), num_targets, self.num_roles)
             x = _pool(x.index_select(0, edge_index[0]), group, edge_weight, present, aggr)
@@ -191,10 +207,8 @@ class RoleConv(MessagePassing):
         num_targets: int,
     ) -> Tensor:
         """A one-hot source picks a row of its role's matrix."""
-        if self.num_blocks is not None:
-            raise ValueError("Block-diagonal weights need features, not node ids.")
         group = role_group(edge_index, role, x.size(0), num_targets, self.num_roles)
-        node, aggr = x.index_select(0, edge_index[0]), self.aggr
+        node, aggr = x.index_select(0, edge_index[0]), self._fused
         if self.comp is None:
             rows = self.weight[role, node]
         else:
@@ -202,10 +216,43 @@ class RoleConv(MessagePassing):
         if aggr in _EXTREMES:
             rows = _pool(rows, group, edge_weight, present, aggr).index_select(0, group)
             edge_weight, aggr = present, "mean"
-        if edge_weight is not None:
-            rows = rows * edge_weight[:, None].to(rows.dtype)
-        rows = rows / role_degree(present, group, edge_index[1], num_targets, aggr)[:, None]
+        count = role_degree(present, group, edge_index[1], num_targets, aggr)
+        rows = _weighted(rows, edge_weight) / count[:, None]
         return rows.new_zeros(num_targets, self.out_channels).index_add_(0, edge_index[1], rows)
+
+    def _role_by_role(
+        self,
+        x: Tensor,
+        edge_index: Tensor,
+        role: Tensor,
+        edge_weight: Tensor | None,
+        present: Tensor | None,
+        num_targets: int,
+    ) -> Tensor:
+        """Any aggregation. It sees every role and target, since no edges need not give zeros."""
+        check_edges(torch.cat([edge_index, role[None]]), (len(x), num_targets, self.num_roles))
+        (source, target), role, weight = edge_index.long(), role.long(), self.weight
+        order = (role * num_targets + target).argsort(stable=True)  # Some want sorted targets.
+        order = order if present is None else order[present[order]]
+        if self.comp is not None:
+            weight = torch.tensordot(self.comp, weight, 1)
+        out = weight.new_zeros(num_targets, self.out_channels)
+        by_role = order.split(role[order].bincount(minlength=self.num_roles).tolist())
+        for edges, matrix in zip(by_role, weight, strict=True):
+            rows = x.index_select(0, source[edges])
+            rows = rows.to(out.dtype) if x.is_floating_point() else matrix.index_select(0, rows)
+            rows = _weighted(rows, None if edge_weight is None else edge_weight[edges])
+            rows = _aggregate(self.aggr_module, rows, target[edges], num_targets)
+            if x.is_floating_point():
+                self._check_width("aggregated features", rows)
+                blocks = matrix.view(-1, *matrix.shape[-2:])
+                rows = torch.einsum("nbi,bio->nbo", rows.unflatten(1, blocks.shape[:2]), blocks)
+            out = out + rows.flatten(1)
+        return out
+
+    def _check_width(self, name: str, x: Tensor) -> None:
+        if x.shape[1:] != (width := self.weight.size(-2) * (self.num_blocks or 1),):
+            raise ValueError(f"Expected {name} of shape [N, {width}], not {list(x.shape)}.")
 
     def _materialize(self, source: int, target: int) -> None:
         """Gives the lazy parameters their shapes, for each width that is known."""
@@ -243,7 +290,7 @@ def _either(name: str, value: Any, alias: str, other: Any) -> Any:
     return other if value is None else value
 
 
-def _check_edges(edge_index: Tensor, role: Tensor, edge_weight: Tensor | None) -> None:
+def _check_edge_shapes(edge_index: Tensor, role: Tensor, edge_weight: Tensor | None) -> None:
     for name, values in (("role", role), ("edge_weight", edge_weight)):
         if values is not None and edge_index.shape != (2, *values.shape):
             raise ValueError(
@@ -258,13 +305,30 @@ def _pool(
     rows: Tensor, group: Tensor, edge_weight: Tensor | None, present: Tensor | None, aggr: str
 ) -> Tensor:
     """Each group's largest or smallest weighted row. Absent edges go to a spare last group."""
-    if edge_weight is not None:
-        rows = rows * edge_weight[:, None].to(rows.dtype)
+    rows = _weighted(rows, edge_weight)
     index = group if present is None else group.where(present, len(group))
     out = rows.new_zeros(len(group) + 1, rows.size(1))
     return out.scatter_reduce(
         0, index[:, None].expand_as(rows), rows, "a" + aggr, include_self=False
     )
+
+
+def _aggregate(module: pyg_aggr.Aggregation, rows: Tensor, target: Tensor, size: int) -> Tensor:
+    """``module(rows, target, dim_size=size)``, for sorted targets.
+
+    PyG's quantiles fail on a target with no rows unless two rows come before it. So the targets
+    that have rows go first, behind spare ones of a single row if need be.
+    """
+    spare = max(0, 2 - len(rows))
+    empty = target.bincount(minlength=size) == 0
+    place = empty.argsort(stable=True).argsort() + spare
+    rows = torch.cat([rows.new_ones(spare, *rows.shape[1:]), rows])
+    index = torch.cat([torch.arange(spare, device=target.device), place[target]])
+    return module(rows, index, dim_size=size + spare, dim=0).index_select(0, place)
+
+
+def _weighted(rows: Tensor, edge_weight: Tensor | None) -> Tensor:
+    return rows if edge_weight is None else rows * edge_weight[:, None].to(rows.dtype)
 
 
 def _cast(tensor: Any, dtype: torch.dtype) -> Any:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from torch_nary.ops import gpu
-from torch_nary.ops.plan import check_ids
+from torch_nary.ops.plan import check_edges
 
 
 class EdgeRelay:
@@ -14,8 +14,7 @@ class EdgeRelay:
 
     def __init__(self, edge_index: Tensor, role: Tensor, size: tuple[int, int, int]) -> None:
         self._ids, self._size = torch.cat([edge_index, role[None]]).long(), size
-        if len(role):
-            check_ids(torch.stack(self._ids.aminmax(dim=1), 1).tolist(), size)
+        check_edges(self._ids, size)
         _, target, self._matrix = self._ids
         self._key = target.add(self._matrix, alpha=size[1])
         self._sorted, self._order = self._key.sort()

@@ -33,7 +33,7 @@ class Plan:
             for t in self._copies
         )
         if len(roles):
-            check_ids([_span(ids) for ids in (*ends, roles)], size)
+            _check_spans([_span(ids) for ids in (*ends, roles)], size)
         self.pairs_at_source, self.used_roles, self.ptr, self.target_pair, near, far = _group(
             ends, roles, *size
         )
@@ -81,8 +81,13 @@ def plan_for(edge_index: Tensor, role: Tensor, size: tuple[int, int, int]) -> Pl
     return entry[0]
 
 
-def check_ids(spans: Sequence[Sequence[int]], size: tuple[int, int, int]) -> None:
-    """Refuses edges whose least or greatest source, target or role does not exist."""
+def check_edges(ids: Tensor, size: tuple[int, int, int]) -> None:
+    """Refuses edges ``[3, E]`` whose source, target or role does not exist."""
+    if ids.numel():
+        _check_spans(torch.stack(ids.aminmax(dim=1), 1).tolist(), size)
+
+
+def _check_spans(spans: Sequence[Sequence[int]], size: tuple[int, int, int]) -> None:
     for name, (low, high), bound in zip(("source", "target", "role"), spans, size, strict=True):
         if low < 0 or high >= bound:
             raise IndexError(
