@@ -21,6 +21,7 @@ from torch_nary.leaderboard.form import as_markdown, fill_in, hardware
 from torch_nary.models.recipes import ogb_model, recipe_settings
 from torch_nary.nn import ShardedEncoder
 from torch_nary.ops import Shard
+from torch_nary.ops.shard import check_device
 from torch_nary.predictor.device import resolve_device
 from torch_nary.train import ProgressBar, train
 from torch_nary.train.vectors import vectors_for
@@ -55,6 +56,7 @@ def run_ogb(
     if seeds < 1 or (dim is not None and dim < 1):
         raise InputError("seeds and dim must be 1 or more.")
     shard, out, device = Shard.current(), Path(out).expanduser(), resolve_device(device)
+    check_device(device)
     changed = {key: value for key, value in settings.items() if not key.startswith("checkpoint")}
     plan = {"dataset": name, "model": model, "dim": dim, "changed": changed}
     _claim(out, plan)

@@ -9,6 +9,10 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
+from torch_nary.errors import InputError
+
+_no_gpu = ""  # Why this process, which joined others, has no GPU to itself.
+
 
 class Route(NamedTuple):
     """Which rows this process asked each process for, and which of its own they asked for."""
@@ -35,10 +39,7 @@ class Shard:
         if not dist.is_available():
             return cls()
         if not dist.is_initialized() and int(os.environ.get("WORLD_SIZE", 1)) > 1:
-            if cuda := torch.cuda.is_available() and dist.is_nccl_available():
-                torch.cuda.set_device(int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
-            dist.init_process_group("cpu:gloo,cuda:nccl" if cuda else "gloo")
-            atexit.register(dist.destroy_process_group)
+            _join()
         return cls(dist.get_rank(), dist.get_world_size()) if dist.is_initialized() else cls()
 
     @property
@@ -55,12 +56,14 @@ class Shard:
     def sum(self, values: Tensor) -> Tensor:
         """Adds up a contiguous tensor over the processes, in place."""
         if self.count > 1:
+            check_device(values.device)
             dist.all_reduce(values)
         return values
 
     def copy_first(self, values: Tensor) -> Tensor:
         """Overwrites a contiguous tensor with the first process's."""
         if self.count > 1:
+            check_device(values.device)
             dist.broadcast(values, 0)
         return values
 
@@ -103,7 +106,37 @@ class Shard:
         return rows, grad.new_zeros(len(rows), grad.size(1)).index_add_(0, index, grad)
 
 
+def check_device(device: torch.device) -> None:
+    """Refuses a GPU that processes would share, which NCCL cannot do. On CPUs they need none."""
+    if _no_gpu and device.type == "cuda":
+        raise InputError(_no_gpu)
+
+
+def _join() -> None:
+    """Joins the processes that the environment names, and takes this one's own GPU."""
+    global _no_gpu
+    if missing := [v for v in ("RANK", "MASTER_ADDR", "MASTER_PORT") if v not in os.environ]:
+        raise InputError(
+            f"WORLD_SIZE asks for several processes, but {', '.join(missing)} is not set. "
+            "Start them with torchrun, or unset WORLD_SIZE."
+        )
+    if cuda := torch.cuda.is_available() and dist.is_nccl_available():
+        local, gpus = os.environ.get("LOCAL_RANK", ""), torch.cuda.device_count()
+        if not local.isdecimal():
+            _no_gpu = "Set LOCAL_RANK to the number of this process's GPU, as torchrun does."
+        elif int(local) >= gpus:
+            _no_gpu = (
+                f"This machine has {gpus} GPU(s), so process {local} has none of its own. "
+                f"Use --nproc-per-node {gpus}, or the device 'cpu'."
+            )
+        else:
+            torch.cuda.set_device(int(local))
+    dist.init_process_group("cpu:gloo,cuda:nccl" if cuda else "gloo")
+    atexit.register(dist.destroy_process_group)
+
+
 def _exchange(values: Tensor, sent: list[int], received: list[int]) -> Tensor:
+    check_device(values.device)
     out = values.new_empty(sum(received), *values.shape[1:])
     dist.all_to_all_single(out, values, received, sent)
     return out
