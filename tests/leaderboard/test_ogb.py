@@ -102,6 +102,29 @@ def test_a_missing_data_set_is_downloaded(root, tmp_path, monkeypatch):
     server.shutdown()
 
 
+class OnMps(torch.Tensor):
+    """Stands for a tensor on Apple's GPU, which has no float64 until it is on the CPU again."""
+
+    @classmethod
+    def __torch_function__(cls, function, types, args=(), kwargs=None):
+        out = super().__torch_function__(function, types, args, kwargs)
+        if function is torch.Tensor.cpu:
+            return out.as_subclass(torch.Tensor)
+        with torch._C.DisableTorchFunctionSubclass():
+            assert getattr(out, "dtype", None) != torch.float64, function
+        return out
+
+
+def test_the_official_metrics_need_no_float64_on_the_device(root):
+    train, _, test = load_ogb("ogbl-biokg", root)
+    model, _ = ogb_model("ogbl-biokg", "distmult", train, dim=8)
+    head, x = model.eval().head, model.encoder()
+    scorers = [Scorer(head, vectors, train.vocabulary) for vectors in (x, x.as_subclass(OnMps))]
+    assert type(next(scorers[1].contests(test, np.arange(2)))[1]) is OnMps
+    plain, on_device = (official_metrics("ogbl-biokg", scorer, test) for scorer in scorers)
+    assert on_device == plain
+
+
 @pytest.mark.parametrize("name", RECIPES["ogbl-biokg"])
 def test_our_ranks_are_the_evaluators_and_a_brute_forces(root, name):
     train, _, test = load_ogb("ogbl-biokg", root)

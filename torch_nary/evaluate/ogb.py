@@ -30,7 +30,8 @@ def official_metrics(name: str, scorer: Scorer, kb: Contest) -> dict[str, float]
     """MRR and hits over the head and tail queries of ``kb``."""
     judge, totals = evaluator(name), dict.fromkeys(("mrr", "hits@1", "hits@3", "hits@10"), 0.0)
     for _, scores in scorer.contests(kb, np.arange(len(kb.entity))):
-        checked(scores)  # The evaluator would rank a NaN first.
+        # The evaluator would rank a NaN first, and not every device can add in float64.
+        scores = checked(scores.cpu())
         lists = judge.eval({"y_pred_pos": scores[:, 0], "y_pred_neg": scores[:, 1:]})
         for key in totals:
             totals[key] += lists[f"{key}_list"].sum(dtype=torch.float64).item()

@@ -23,6 +23,7 @@ def hardware(device: torch.device, processes: int) -> str:
         name = torch.cpu.get_capabilities().get("cpu_name") or platform.machine()
         memory = psutil.virtual_memory().total / 2**30
         each = f"CPU, {name}, {torch.get_num_threads()} threads ({memory:.0f} GB)"
+        each = each if device.type == "cpu" else f"{device.type} beside a {each}"
     return each if processes == 1 else f"{processes} processes, each on {each}"
 
 
