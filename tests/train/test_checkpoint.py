@@ -20,6 +20,14 @@ class Killed(BaseException):
     pass
 
 
+@pytest.fixture(autouse=True)
+def ctrl_c_interrupts():
+    """A shell starts its background jobs with SIGINT ignored, and Python leaves it so."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 def run(name, **changes):
     torch.manual_seed(0)
     model, settings = models.build(name, TRAIN, 8)
@@ -78,6 +86,13 @@ def test_ctrl_c_keeps_the_best_weights_and_the_run_can_go_on(tmp_path, monkeypat
     assert mrr == pytest.approx(max(curve))
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
     assert_close(run("distmult", checkpoint=tmp_path), run("distmult"), atol=0, rtol=0)
+
+
+def test_an_ignored_ctrl_c_stays_ignored(monkeypatch):
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    after(2, Run, "step", lambda: os.kill(os.getpid(), signal.SIGINT), monkeypatch)
+    assert_close(run("distmult"), run("distmult"), atol=0, rtol=0)
+    assert signal.getsignal(signal.SIGINT) is signal.SIG_IGN
 
 
 def test_ctrl_c_in_fit_gives_a_predictor_of_what_was_trained(cast, monkeypatch, tmp_path):
