@@ -1,9 +1,20 @@
 """What training shows while it runs, on standard error."""
 
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
+import random
+from contextlib import ExitStack
 
 from torch_nary.ops import Shard
+
+with ExitStack() as _afterwards:  # Importing Rich draws from Python's global generator.
+    _afterwards.callback(random.setstate, random.getstate())
+    from rich.console import Console
+    from rich.progress import (
+        BarColumn,
+        Progress,
+        TextColumn,
+        TimeElapsedColumn,
+        TimeRemainingColumn,
+    )
 
 _LINES = 20
 
