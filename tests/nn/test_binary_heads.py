@@ -10,7 +10,7 @@ from triples import BINARY_HEADS, random_triples
 import torch_nary as tn
 from torch_nary import nn
 from torch_nary.data.clique import role_pairs
-from torch_nary.ops import Rows
+from torch_nary.ops import TableRows
 
 DIM = 8
 HEADS = BINARY_HEADS | {
@@ -89,7 +89,9 @@ def test_scores_and_gradients_equal_pykeens(name):
     assert_close(head.score(x[entity], as_facts(kb)), expected[range(0, 18, 2), entity[::2]])
     index = torch.randint(5, (18, 4))
     picked = (
-        head.float().query(*opened(kb, x.float())).score_all(head.picks(Rows(x.float()), index))
+        head.float()
+        .query(*opened(kb, x.float()))
+        .score_all(head.picks(TableRows(x.float()), index))
     )
     assert_close(picked, expected.gather(1, index).float(), atol=1e-4, rtol=1e-4)
 

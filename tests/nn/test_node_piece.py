@@ -12,7 +12,7 @@ from triples import random_triples
 import torch_nary as tn
 from torch_nary import nn
 from torch_nary.models.recipes import find_recipe
-from torch_nary.ops import tokens
+from torch_nary.nn import tokens
 
 
 def neighbours(kb):

@@ -15,7 +15,7 @@ from torch_geometric.nn import HeteroConv, RGCNConv
 from torch_geometric.nn import aggr as pyg
 
 from torch_nary.nn import RoleConv
-from torch_nary.ops import cpu, plan, relay
+from torch_nary.ops import cpu, gather_matmul_scatter, plan
 
 ROLES = 6
 decompositions = pytest.mark.parametrize("kind", [{}, {"num_bases": 3}, {"num_blocks": 4}], ids=str)
@@ -154,7 +154,9 @@ def test_a_lazy_width_is_that_of_the_concatenated_aggregations():
 @pytest.mark.parametrize("threads", [1, 3])
 def test_many_tiles_and_threads(kind, size, threads, monkeypatch):
     # The kernel shares its work out among this many, however many really run.
-    monkeypatch.setattr(relay, "cpu", SimpleNamespace(**vars(cpu) | {"threads": lambda: threads}))
+    monkeypatch.setattr(
+        gather_matmul_scatter, "cpu", SimpleNamespace(**vars(cpu) | {"threads": lambda: threads})
+    )
     peer, conv = (layer((400, 1), 100, ROLES, **kind).double() for layer in (RGCNConv, RoleConv))
     conv.load_state_dict(peer.state_dict())
     x = torch.randn(size[0], 400).double().requires_grad_(), torch.randn(size[1], 1).double()

@@ -7,7 +7,15 @@ from pathlib import Path
 import pytest
 import torch
 
-KERNELS = {"_l1", "_l1_backward", "_picked", "_picked_backward", "_relay", "_count", "_update"}
+KERNELS = {
+    "_l1",
+    "_l1_backward",
+    "_score_rows",
+    "_score_rows_backward",
+    "_per_edge_matmul",
+    "_count",
+    "_update",
+}
 no_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 
 

@@ -11,7 +11,16 @@ import torch
 from torch.testing import assert_close
 
 from torch_nary import DivergenceError
-from torch_nary.ops import Picks, Rows, cpu, gpu, l1_distance, rank, role_matmul, update_rows
+from torch_nary.ops import (
+    PerQueryCandidates,
+    TableRows,
+    cpu,
+    cuda,
+    l1_distance,
+    rank,
+    role_matmul,
+    update_rows,
+)
 
 DEVICE = "cuda" if torch.cuda.is_available() and "TRITON_INTERPRET" not in os.environ else "cpu"
 
@@ -28,7 +37,7 @@ def cases():
     for power, unit in ((0, False), (1, True), (2, True)):
 
         def picked(scale, shift, x, power=power, unit=unit):
-            return Picks(Rows(x, source), index, unit).sum(power, scale, shift)
+            return PerQueryCandidates(TableRows(x, source), index, unit).sum(power, scale, shift)
 
         yield picked, [values(3, 70), values(3, 70), values(9, 70)]
     edges, role = ids(90, 2, 150), ids(3, 150) * 2
@@ -52,7 +61,7 @@ def cases():
 
 
 def run(function, inputs, triton):
-    gpu.compiled_for = lambda _: triton
+    cuda.compiled_for = lambda _: triton
     out = function(*inputs)
     weight = torch.linspace(-1, 1, out.numel(), device=DEVICE).view_as(out)
     return out, inputs and torch.autograd.grad(out, inputs, weight)
@@ -74,7 +83,7 @@ def compile_instead(kernel, grid, *args, **constants):
 if __name__ == "__main__":
     torch.manual_seed(0)
     cpu.compiled_for = lambda _: False
-    kernels = gpu.kernels()
+    kernels = cuda.kernels()
     if sys.argv[1] == "compile":
         kernels._launch = compile_instead
     else:

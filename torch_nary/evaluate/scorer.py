@@ -13,7 +13,7 @@ from torch_nary.data.contest import Contest
 from torch_nary.loader import Batch, QueryLoader
 from torch_nary.nn import Head, Query
 from torch_nary.ops import Candidates, Rows, Shard, checked
-from torch_nary.ops.sparse import columns_in_runs
+from torch_nary.ops.cpu.indexing import columns_in_runs
 
 Rescore = Callable[[KnowledgeBase, np.ndarray, Tensor], Tensor]
 """Takes facts, their open slots and the head's scores, and gives better scores."""

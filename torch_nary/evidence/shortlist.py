@@ -23,7 +23,7 @@ from torch_nary.evidence.patterns import (
 )
 from torch_nary.evidence.walk import ECHO, walk
 from torch_nary.ops import cpu
-from torch_nary.ops.top import top
+from torch_nary.ops.cpu.indexing import top
 
 LENGTH = 64
 EMPTY_PRIOR = -80  # That of a place that stands for no candidate.

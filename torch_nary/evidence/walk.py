@@ -23,8 +23,8 @@ from torch_nary.evidence.ballot import KNOWN, LINKED, VISIBLE, Ballot, cast, cou
 from torch_nary.evidence.hashing import mix
 from torch_nary.evidence.index import Graph, Queries
 from torch_nary.ops import cpu
-from torch_nary.ops.simd import prefetch
-from torch_nary.ops.top import top
+from torch_nary.ops.cpu.indexing import top
+from torch_nary.ops.cpu.simd import prefetch
 
 ECHO, LINK, PATH, ANALOGY = range(4)
 

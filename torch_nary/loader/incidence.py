@@ -4,7 +4,7 @@ import numba
 import numpy as np
 
 from torch_nary.ops import cpu
-from torch_nary.ops.sparse import counting_sort
+from torch_nary.ops.cpu.indexing import counting_sort
 
 
 class Incidence:

@@ -6,7 +6,7 @@ import numpy as np
 
 from torch_nary.data import KnowledgeBase, KnownAnswers
 from torch_nary.data.ragged import distinct, pointers
-from torch_nary.ops.sparse import columns_in_runs
+from torch_nary.ops.cpu.indexing import columns_in_runs
 
 _SCANNED = 4  # The most answers of a query, per negative, that are gone through.
 

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch_nary.data import KnowledgeBase
 from torch_nary.data.ragged import expand, split_by
 from torch_nary.nn import OpenFacts
-from torch_nary.ops.pools import SCORES
+from torch_nary.ops.candidates import SCORES
 
 _QUERIES = 1024  # The most per batch, unless they have so few candidates that
 _FEW_SCORES = 1 << 14  # a batch would have fewer scores than this.

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch_nary.nn.heads.head import Head
 from torch_nary.nn.part import Part
 from torch_nary.nn.slots import OpenFacts
-from torch_nary.ops import Picks, Query, logsumexp_and_mean
+from torch_nary.ops import PerQueryCandidates, Query, logsumexp_and_mean
 
 _NEVER = -1e9  # The score of a skipped negative. Finite, so that a row of them stays a number.
 
@@ -27,7 +27,7 @@ class Rivals(NamedTuple):
     """
 
     answer: Tensor
-    negative: Tensor | Picks
+    negative: Tensor | PerQueryCandidates
     skip: Tensor
     weight: Tensor
     importance: Tensor | None = None
@@ -59,7 +59,7 @@ class Loss(Part):
     def contrast(self, query: Query, rivals: Rivals) -> Tensor:
         """The mean cost of a batch of queries."""
         negative = query.score_all(rivals.negative)
-        if isinstance(rivals.negative, Picks):
+        if isinstance(rivals.negative, PerQueryCandidates):
             first, negative = negative.split([1, negative.size(1) - 1], 1)
             positive = first.squeeze(1)
         else:

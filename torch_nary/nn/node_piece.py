@@ -11,9 +11,9 @@ from torch.nn import Buffer, Embedding, Linear
 
 from torch_nary.errors import InputError
 from torch_nary.nn.encoders import Encoder, entity_rows
+from torch_nary.nn.tokens import FAR, Slots, Tokens, extend_tokens, find_tokens
 from torch_nary.ops import cpu, dropout
-from torch_nary.ops.bags import bag_sum
-from torch_nary.ops.tokens import FAR, Slots, Tokens, extend_tokens, find_tokens
+from torch_nary.ops.rows import bag_sum
 
 if TYPE_CHECKING:
     from torch_geometric.data import HeteroData

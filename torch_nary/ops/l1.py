@@ -2,35 +2,21 @@
 
 from typing import Any
 
-import numba
-import numpy as np
 import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
-from torch_nary.ops import cpu, gpu
+from torch_nary.ops import cpu, cuda
+from torch_nary.ops.cpu.l1 import l1, l1_backward
 from torch_nary.ops.shapes import check_shapes
-from torch_nary.ops.simd import (
-    LANES,
-    absolute,
-    aligned,
-    load,
-    load_four,
-    splat,
-    store,
-    times_sign,
-    zero,
-)
 
-_PANEL = 4 * LANES  # Candidates that are scored together, one to a lane.
-_CANDIDATES = 128  # Candidates whose gradients stay in cache while the queries pass over them.
 _TILE = 1 << 24  # Elements that the plain PyTorch path holds at a time.
 
 
 def l1_distance(scale: Tensor, shift: Tensor, x: Tensor) -> Tensor:
     """``out[b, c] = ‖scale[b] ∘ x[c] + shift[b]‖₁``."""
     check_shapes("scale[queries,dim] shift[queries,dim] x[candidates,dim]", scale, shift, x)
-    if cpu.compiled_for(x) or gpu.compiled_for(x):
+    if cpu.compiled_for(x) or cuda.compiled_for(x):
         return _L1Distance.apply(*(t.to(x.dtype).contiguous() for t in (scale, shift, x)))
 
     def tile(part: Tensor) -> Tensor:
@@ -45,7 +31,7 @@ class _L1Distance(torch.autograd.Function):
     def forward(ctx: Any, scale: Tensor, shift: Tensor, x: Tensor) -> Tensor:
         ctx.save_for_backward(scale, shift, x)
         out = cpu.empty(x, len(scale), len(x))
-        forward = gpu.kernels().l1 if gpu.compiled_for(x) else _forward
+        forward = cuda.kernels().l1 if cuda.compiled_for(x) else l1
         forward(scale, shift, x, out, *out.shape, x.size(1))
         return out
 
@@ -54,99 +40,7 @@ class _L1Distance(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         scale, shift, x = ctx.saved_tensors
         grad_scale, grad_shift, grad_x = (cpu.empty(x, *t.shape).zero_() for t in (scale, shift, x))
-        backward = gpu.kernels().l1_backward if gpu.compiled_for(x) else _backward
+        backward = cuda.kernels().l1_backward if cuda.compiled_for(x) else l1_backward
         grad = grad.contiguous()
         backward(grad, scale, shift, x, grad_scale, grad_shift, grad_x, *grad.shape, x.size(1))
         return grad_scale, grad_shift, grad_x
-
-
-@cpu.kernel(
-    "scale[queries,dim] shift[queries,dim] x[candidates,dim] -> out[queries,candidates]",
-    parallel=True,
-)
-def _forward(
-    scale: np.ndarray,
-    shift: np.ndarray,
-    x: np.ndarray,
-    out: np.ndarray,
-    queries: int,
-    candidates: int,
-    dim: int,
-) -> None:
-    for index in numba.prange((candidates + _PANEL - 1) // _PANEL):
-        first = index * _PANEL
-        count = min(_PANEL, candidates - first)
-        panel = aligned(dim * _PANEL, x)  # [dim, candidate]
-        for c in range(_PANEL):
-            start = (first + min(c, count - 1)) * dim
-            for k in range(dim):
-                panel[k * _PANEL + c] = x[start + k]
-        for b in range(0, queries, 2):
-            c = min(b + 1, queries - 1)
-            to_b = to_c = (zero(x), zero(x), zero(x), zero(x))
-            for k in range(dim):
-                e = load_four(panel, k * _PANEL)
-                to_b = _add_channel(to_b, e, splat(scale, b * dim + k), splat(shift, b * dim + k))
-                to_c = _add_channel(to_c, e, splat(scale, c * dim + k), splat(shift, c * dim + k))
-            for i in range(4):
-                store(out, b * candidates + first + i * LANES, count - i * LANES, to_b[i])
-                store(out, c * candidates + first + i * LANES, count - i * LANES, to_c[i])
-
-
-@numba.njit(inline="always")
-def _add_channel(total: Any, e: Any, w: Any, s: Any) -> Any:
-    return (
-        total[0] + absolute(w * e[0] + s),
-        total[1] + absolute(w * e[1] + s),
-        total[2] + absolute(w * e[2] + s),
-        total[3] + absolute(w * e[3] + s),
-    )
-
-
-@cpu.kernel(
-    "grad[queries,candidates] scale[queries,dim] shift[queries,dim] x[candidates,dim] "
-    "-> grad_scale[queries,dim] grad_shift[queries,dim] grad_x[candidates,dim]",
-    parallel=True,
-)
-def _backward(
-    grad: np.ndarray,
-    scale: np.ndarray,
-    shift: np.ndarray,
-    x: np.ndarray,
-    grad_scale: np.ndarray,
-    grad_shift: np.ndarray,
-    grad_x: np.ndarray,
-    queries: int,
-    candidates: int,
-    dim: int,
-) -> None:
-    # Channels do not interact, so threads share them out and never write the same place.
-    for index in numba.prange((dim + LANES - 1) // LANES):
-        k = index * LANES
-        width = dim - k
-        panel, grad_panel = aligned(_CANDIDATES * LANES, x), aligned(_CANDIDATES * LANES, x)
-        for first in range(0, candidates, _CANDIDATES):
-            count = min(_CANDIDATES, candidates - first)
-            for c in range(count):
-                store(panel, c * LANES, LANES, load(x, (first + c) * dim + k, width))
-                store(grad_panel, c * LANES, LANES, zero(x))
-            for a in range(0, queries, 2):  # Two at a time, or the sums would wait for themselves.
-                b = min(a + 1, queries - 1)
-                at, bt, b_width = a * dim + k, b * dim + k, width * (b - a)
-                aw, as_ = load(scale, at, width), load(shift, at, width)
-                bw, bs = load(scale, bt, b_width), load(shift, bt, b_width)
-                grad_aw, grad_as = load(grad_scale, at, width), load(grad_shift, at, width)
-                grad_bw, grad_bs = load(grad_scale, bt, b_width), load(grad_shift, bt, b_width)
-                for c in range(count):
-                    e, grad_e = load(panel, c * LANES, LANES), load(grad_panel, c * LANES, LANES)
-                    f = times_sign(splat(grad, a * candidates + first + c), aw * e + as_)
-                    g = times_sign(splat(grad, b * candidates + first + c), bw * e + bs)
-                    grad_aw, grad_as = grad_aw + f * e, grad_as + f
-                    grad_bw, grad_bs = grad_bw + g * e, grad_bs + g
-                    store(grad_panel, c * LANES, LANES, grad_e + f * aw + g * bw)
-                store(grad_scale, at, width, grad_aw)
-                store(grad_shift, at, width, grad_as)
-                store(grad_scale, bt, b_width, grad_bw)
-                store(grad_shift, bt, b_width, grad_bs)
-            for c in range(count):
-                store(grad_x, (first + c) * dim + k, width, load(grad_panel, c * LANES, LANES))

@@ -1,14 +1,47 @@
-"""How a role-typed graph is multiplied: worked out once per graph, and kept while it lives."""
+"""The grouping of a graph's edges by role and node, made once and kept while the graph lives."""
 
 import weakref
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from torch_nary.ops import cpu
-from torch_nary.ops.sparse import Arrays, Links, counting_sort
+from torch_nary.ops.cpu.indexing import Arrays, group_edges, span
+
+
+class Links:
+    """Links pair ``p`` to the nodes ``node[ptr[p]:ptr[p + 1]]``, among ``size`` nodes.
+
+    Link ``k`` has the weight of the edge ``edge[k]``, or 1 if ``edge`` is empty.
+    """
+
+    def __init__(self, arrays: Arrays, size: int, device: torch.device) -> None:
+        self.arrays, self.size, self._device = arrays, size, device
+
+    def gather(self, x: Tensor, edge_weight: Tensor) -> Tensor:
+        """A row per pair, from a row per node."""
+        pair, node, _ = self.tensors
+        return self._add(x, node, pair, len(self.arrays[0]) - 1, edge_weight)
+
+    def scatter(self, x: Tensor, edge_weight: Tensor) -> Tensor:
+        """A row per node, from a row per pair: the transpose of :meth:`gather`."""
+        pair, node, _ = self.tensors
+        return self._add(x, pair, node, self.size, edge_weight)
+
+    @cached_property
+    def tensors(self) -> tuple[Tensor, ...]:
+        """Each link's pair, node and edge."""
+        ptr, node, edge = self.arrays
+        pair = np.repeat(np.arange(len(ptr) - 1), np.diff(ptr))
+        return tuple(torch.from_numpy(array).to(self._device) for array in (pair, node, edge))
+
+    def _add(self, x: Tensor, take: Tensor, put: Tensor, size: int, edge_weight: Tensor) -> Tensor:
+        rows, edge = x.index_select(0, take), self.tensors[2]
+        if len(edge):
+            rows *= edge_weight.index_select(0, edge)[:, None]
+        return x.new_zeros(size, x.size(1)).index_add_(0, put, rows)
 
 
 class Plan:
@@ -33,8 +66,8 @@ class Plan:
             for t in self._copies
         )
         if len(roles):
-            _check_spans([_span(ids) for ids in (*ends, roles)], size)
-        self.pairs_at_source, self.used_roles, self.ptr, self.target_pair, near, far = _group(
+            _check_spans([span(ids) for ids in (*ends, roles)], size)
+        self.pairs_at_source, self.used_roles, self.ptr, self.target_pair, near, far = group_edges(
             ends, roles, *size
         )
         source, target = (near, far) if self.pairs_at_source else (far, near)
@@ -48,7 +81,7 @@ class Plan:
         if (aggr, dtype) not in self._shares:
             group = self._groups[aggr] if aggr in self._groups else np.arange(len(self.target_pair))
             share = 1 / np.bincount(group)[group]
-            self._shares[aggr, dtype] = torch.from_numpy(share).to(self.device, dtype)
+            self._shares[aggr, dtype] = torch.from_numpy(share).to(dtype).to(self.device)
         return self._shares[aggr, dtype]
 
     def tensor(self, array: np.ndarray) -> Tensor:
@@ -94,52 +127,3 @@ def _check_spans(spans: Sequence[Sequence[int]], size: tuple[int, int, int]) -> 
                 f"Found {name} ids from {low} to {high}, "
                 f"but there are {bound} {name}s, numbered from 0."
             )
-
-
-@cpu.kernel()
-def _span(ids: np.ndarray) -> tuple[int, int]:
-    """Several times quicker than NumPy on a few ids."""
-    low = high = ids[0]
-    for i in range(len(ids)):
-        low, high = min(low, ids[i]), max(high, ids[i])
-    return low, high
-
-
-@cpu.kernel()
-def _group(
-    ends: np.ndarray, role: np.ndarray, num_sources: int, num_targets: int, num_roles: int
-) -> tuple[bool, np.ndarray, np.ndarray, np.ndarray, Arrays, Arrays]:
-    """The attributes of a :class:`Plan`, and the links to the pairs' own and other nodes."""
-    order, ptr = counting_sort(role, num_roles)
-    by_source = _pairs(ends[0], num_sources, order, ptr)
-    by_target = _pairs(ends[1], num_targets, order, ptr)
-    at_source = len(by_source[1]) <= len(by_target[1])
-    pair, node, first = by_source if at_source else by_target
-    edge, edge_ptr = counting_sort(pair, len(node))
-    other = np.empty_like(edge)
-    for k in range(len(edge)):
-        other[k] = ends[1 if at_source else 0, edge[k]]
-    used, count = np.empty(num_roles, np.int64), 0
-    for r in range(num_roles):
-        if first[r + 1] > first[r]:
-            used[count], first[count + 1], count = r, first[r + 1], count + 1
-    near = (np.arange(len(node) + 1), node, edge[:0])
-    return at_source, used[:count], first[: count + 1], by_target[0], near, (edge_ptr, other, edge)
-
-
-@cpu.kernel()
-def _pairs(
-    node: np.ndarray, num_nodes: int, order: np.ndarray, ptr: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each edge's pair, each pair's node, and each role's first pair, from the edges by role."""
-    pair, pair_node, first = np.empty_like(order), np.empty_like(order), np.zeros_like(ptr)
-    latest = np.full(num_nodes, -1)
-    total = 0
-    for r in range(len(ptr) - 1):
-        for edge in order[ptr[r] : ptr[r + 1]]:
-            if latest[node[edge]] < first[r]:
-                latest[node[edge]], pair_node[total] = total, node[edge]
-                total += 1
-            pair[edge] = latest[node[edge]]
-        first[r + 1] = total
-    return pair, pair_node[:total].copy(), first

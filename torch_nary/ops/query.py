@@ -10,10 +10,9 @@ from torch import Tensor
 from torch.linalg import vecdot
 
 from torch_nary.ops import cpu
-from torch_nary.ops.bags import add_taken
-from torch_nary.ops.picked import SQUARED
-from torch_nary.ops.pools import Picks, Pool
-from torch_nary.ops.rows import Rows
+from torch_nary.ops.candidates import AnyCandidates, PerQueryCandidates, SharedCandidates
+from torch_nary.ops.cpu.gather_score import SQUARED
+from torch_nary.ops.rows import TableRows, add_taken
 from torch_nary.ops.shapes import check_width
 
 _FEW = 3  # Up to this many candidates per query, gathering them once beats a kernel per term.
@@ -28,13 +27,13 @@ class Term:
         """The scores ``[..., B]`` of one candidate per query, given as ``[..., B, dim]``."""
         raise NotImplementedError
 
-    def all(self, pool: Pool | Picks) -> Tensor:
+    def all(self, candidates: AnyCandidates) -> Tensor:
         """The scores ``[B, C]`` of ``C`` candidates per query."""
         raise NotImplementedError
 
-    def added_to(self, scores: Tensor, pool: Pool | Picks) -> Tensor:
+    def added_to(self, scores: Tensor, candidates: AnyCandidates) -> Tensor:
         """``scores``, with :meth:`all` added in place."""
-        return scores.add_(self.all(pool))
+        return scores.add_(self.all(candidates))
 
     def expanded(self) -> Sequence["Term"]:
         """Terms that add up to this one, in the form that is best for many candidates."""
@@ -53,8 +52,8 @@ class _Scaled(Term):
     def each(self, x: Tensor) -> Tensor:
         return self.factor * self.term.each(x)
 
-    def all(self, pool: Pool | Picks) -> Tensor:
-        return self.factor * self.term.all(pool)
+    def all(self, candidates: AnyCandidates) -> Tensor:
+        return self.factor * self.term.all(candidates)
 
 
 @dataclass(frozen=True)
@@ -67,8 +66,8 @@ class Dot(Term):
         check_width(self.vector, x)
         return vecdot(self.vector, x)
 
-    def all(self, pool: Pool | Picks) -> Tensor:
-        return pool.dot(self.vector)
+    def all(self, candidates: AnyCandidates) -> Tensor:
+        return candidates.dot(self.vector)
 
     def times(self, factor: float) -> Term:
         return Dot(factor * self.vector)
@@ -83,8 +82,8 @@ class Constant(Term):
     def each(self, x: Tensor) -> Tensor:
         return self.value.expand(x.shape[:-1])
 
-    def all(self, pool: Pool | Picks) -> Tensor:
-        return self.value[:, None].expand(-1, len(pool))
+    def all(self, candidates: AnyCandidates) -> Tensor:
+        return self.value[:, None].expand(-1, len(candidates))
 
     def times(self, factor: float) -> Term:
         return Constant(factor * self.value)
@@ -101,22 +100,22 @@ class Square(Term):
     normal: Tensor | None
     group: Tensor
 
-    def added_to(self, scores: Tensor, pool: Pool | Picks) -> Tensor:
-        if isinstance(pool, Picks):
-            squares = pool.sum(SQUARED, self.scale, torch.zeros_like(self.scale))
-            return scores.add_(self._projected(pool, squares, self.scale, self.normal))
+    def added_to(self, scores: Tensor, candidates: AnyCandidates) -> Tensor:
+        if isinstance(candidates, PerQueryCandidates):
+            squares = candidates.sum(SQUARED, self.scale, torch.zeros_like(self.scale))
+            return scores.add_(self._projected(candidates, squares, self.scale, self.normal))
         run, first = runs(self.group)
         scale, normal = self.scale[first], None if self.normal is None else self.normal[first]
-        rows = self._projected(pool, pool.squares(scale.square()), scale, normal)
+        rows = self._projected(candidates, candidates.squares(scale.square()), scale, normal)
         return add_taken(scores, rows, run)
 
     @staticmethod
     def _projected(
-        pool: Pool | Picks, squares: Tensor, scale: Tensor, normal: Tensor | None
+        candidates: AnyCandidates, squares: Tensor, scale: Tensor, normal: Tensor | None
     ) -> Tensor:
         if normal is None:
             return -squares
-        along, weighted = pool.dot(normal), pool.dot(scale.square() * normal)
+        along, weighted = candidates.dot(normal), candidates.dot(scale.square() * normal)
         length = (scale * normal).square().sum(1, keepdim=True)
         return along * (2 * weighted - length * along) - squares
 
@@ -157,8 +156,8 @@ class L1(Term):
         check_width(self.shift, x)
         return -torch.addcmul(self.shift, self.scale, x).abs().sum(-1)
 
-    def all(self, pool: Pool | Picks) -> Tensor:
-        return pool.l1(self.scale, self.shift).neg_()
+    def all(self, candidates: AnyCandidates) -> Tensor:
+        return candidates.l1(self.scale, self.shift).neg_()
 
     def times(self, factor: float) -> Term:
         return L1(factor * self.scale, factor * self.shift)
@@ -172,10 +171,10 @@ class _SideBySide(Term):
         shares = x.chunk(len(self.queries), -1)
         return reduce(torch.add, map(Query.score_each, self.queries, shares))
 
-    def all(self, pool: Pool | Picks) -> Tensor:
-        if isinstance(pool, Picks):
-            return pool.map(self.each, len(pool.index))
-        shares = pool.x.chunk(len(self.queries), 1)
+    def all(self, candidates: AnyCandidates) -> Tensor:
+        if isinstance(candidates, PerQueryCandidates):
+            return candidates.map(self.each, len(candidates.index))
+        shares = candidates.x.chunk(len(self.queries), 1)
         return reduce(Tensor.add_, map(Query.score_all, self.queries, shares))
 
 
@@ -186,8 +185,8 @@ class _Root(Term):
     def each(self, x: Tensor) -> Tensor:
         return _NegatedRoot.apply(self.query.score_each(x))
 
-    def all(self, pool: Pool | Picks) -> Tensor:
-        return _NegatedRoot.apply(self.query.score_all(pool))
+    def all(self, candidates: AnyCandidates) -> Tensor:
+        return _NegatedRoot.apply(self.query.score_all(candidates))
 
     def times(self, factor: float) -> Term:
         return _Root(factor**2 * self.query)
@@ -305,15 +304,15 @@ class Query:
         """The scores ``[B, K]`` of each query's own candidates ``x[index]``, never gathered."""
         if (index < 0).any():
             raise IndexError(f"There is no row {int(index.min())} among the {len(x)} candidates.")
-        return self.score_all(Picks(Rows(x), index))
+        return self.score_all(PerQueryCandidates(TableRows(x), index))
 
-    def score_all(self, x: Tensor | Pool | Picks) -> Tensor:
+    def score_all(self, x: Tensor | AnyCandidates) -> Tensor:
         """The scores ``[B, C]`` of the candidates ``[C, dim]``: all entities, or a sample."""
-        pool = Pool(x) if isinstance(x, Tensor) else x
-        if isinstance(pool, Picks) and len(pool) <= _FEW:
-            return pool.map(self.score_each, len(pool.index)).contiguous()
+        candidates = SharedCandidates(x) if isinstance(x, Tensor) else x
+        if isinstance(candidates, PerQueryCandidates) and len(candidates) <= _FEW:
+            return candidates.map(self.score_each, len(candidates.index)).contiguous()
         first, *rest = self._expanded
-        scores = first.all(pool).contiguous()
+        scores = first.all(candidates).contiguous()
         for term in rest:
-            scores = term.added_to(scores, pool)
+            scores = term.added_to(scores, candidates)
         return scores

@@ -8,9 +8,9 @@ from torch import Tensor
 from torch.fx.experimental.proxy_tensor import get_proxy_mode
 from torch.library import custom_op
 
-from torch_nary.ops import cpu, gpu
-from torch_nary.ops.edge_relay import EdgeRelay
-from torch_nary.ops.relay import Relay
+from torch_nary.ops import cpu, cuda
+from torch_nary.ops.cuda.per_edge_matmul import PerEdgeMatmul
+from torch_nary.ops.gather_matmul_scatter import GatherMatmulScatter
 from torch_nary.ops.shapes import check_shapes
 
 _FACTORS = 4  # The product is linear in each of its first four arguments.
@@ -46,12 +46,18 @@ def role_matmul(
     return apply(x, weight, comp, edge_weight, present, edge_index, role, num_targets, aggr)
 
 
+def by_role(x: Tensor, weight: Tensor, role: Tensor) -> Tensor:
+    """``out[i] = x[i] @ weight[role[i]]``, with no matrix copied per row."""
+    loops = torch.arange(len(x), device=x.device).repeat(2, 1)
+    return role_matmul(x, weight, None, None, loops, role, len(x))
+
+
 @custom_op("torch_nary::role_group", mutates_args=())
 def role_group(
     edge_index: Tensor, role: Tensor, num_sources: int, num_targets: int, num_roles: int
 ) -> Tensor:
     """For each edge, an id below the number of edges that stands for its target and its role."""
-    kind = EdgeRelay if role.is_cuda else Relay
+    kind = PerEdgeMatmul if role.is_cuda else GatherMatmulScatter
     return kind(edge_index, role, (num_sources, num_targets, num_roles)).group.clone()
 
 
@@ -92,21 +98,21 @@ class _Product:
         self.matrices = weight if weight.dim() == 4 else weight.unsqueeze(1)
         check_shapes(_SHAPES, self.matrices, *inputs[2:7], x)
         num_roles = (weight if comp is None else comp).size(0)
-        kind = EdgeRelay if gpu.compiled_for(x) else Relay
-        self.relay = relay = kind(edge_index, role, (x.size(0), num_targets, num_roles))
-        if present is not None or (share := relay.share(aggr, x.dtype)) is None:
-            count = role_degree(present, relay.group, edge_index[1], num_targets, aggr)
+        kind = PerEdgeMatmul if cuda.compiled_for(x) else GatherMatmulScatter
+        self.edges = edges = kind(edge_index, role, (x.size(0), num_targets, num_roles))
+        if present is not None or (share := edges.share(aggr, x.dtype)) is None:
+            count = role_degree(present, edges.group, edge_index[1], num_targets, aggr)
             share = count.to(x.dtype).reciprocal_()
         self.share, self.scale = share, share if edge_weight is None else share * edge_weight
 
         if comp is not None:
-            self.used = used = relay.pack()
+            self.used = used = edges.pack()
             self.mix = comp if len(used) == num_roles else comp.index_select(0, used)
             self.matrices = cpu.empty(weight, len(used), *self.matrices.shape[1:])
             torch.mm(self.mix, weight.flatten(1), out=self.matrices.flatten(1))
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.relay.send(False, self.scale, x, self.matrices)[0]
+        return self.edges.send(False, self.scale, x, self.matrices)[0]
 
     def backward(
         self, grad: Tensor, x: Tensor, weight: Tensor, comp: Tensor | None, needed: Sequence[bool]
@@ -114,7 +120,7 @@ class _Product:
         """The gradients of ``x``, ``weight``, ``comp`` and ``edge_weight`` that are ``needed``."""
         need_x, need_weight, need_comp, need_edge = needed
         y = x if need_weight or need_comp else None
-        grad_x, grad_matrices = self.relay.send(True, self.scale, grad, self.matrices.mT, y, need_x)
+        grad_x, grad_matrices = self.edges.send(True, self.scale, grad, self.matrices.mT, y, need_x)
         gradients = [grad_x] if need_x else []
         if need_weight:
             whole = grad_matrices if comp is None else self.mix.T @ grad_matrices.flatten(1)
@@ -125,7 +131,7 @@ class _Product:
                 rows = comp.new_zeros(comp.shape).index_copy_(0, self.used, rows)
             gradients.append(rows)
         if need_edge:
-            gradients.append(self.relay.dots(x, self.matrices, grad).mul_(self.share))
+            gradients.append(self.edges.dots(x, self.matrices, grad).mul_(self.share))
         return gradients
 
 

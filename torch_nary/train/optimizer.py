@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import Embedding, Module, Parameter
 
 from torch_nary.ops import Shard, update_rows
-from torch_nary.ops.bags import add_rows
+from torch_nary.ops.rows import add_rows
 from torch_nary.train.settings import Settings
 
 

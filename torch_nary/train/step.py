@@ -14,8 +14,8 @@ from torch_nary.loader import Batch, QueryLoader, Sample
 from torch_nary.loader.negatives import OwnNegatives, SharedNegatives
 from torch_nary.loader.openings import Opener, fact_weights
 from torch_nary.nn import Model, OpenFacts, Rivals
-from torch_nary.ops import Rows, Shard, cpu, gpu
-from torch_nary.train.replay import Replay, can_replay
+from torch_nary.ops import Rows, Shard, cpu, cuda
+from torch_nary.train.cuda_graphs import CudaGraphCache, can_replay
 from torch_nary.train.settings import Settings
 from torch_nary.train.vectors import Renumbering, vectors_for
 
@@ -51,8 +51,8 @@ class Step:
         )
         self._bfloat16 = settings.bfloat16 and _has_bfloat16(self._device)
         self._replay = None
-        if gpu.compiled_for(next(model.parameters())) and not self._bfloat16 and can_replay(model):
-            self._replay = Replay([*model.head.parameters(), *model.loss.parameters()])
+        if cuda.compiled_for(next(model.parameters())) and not self._bfloat16 and can_replay(model):
+            self._replay = CudaGraphCache([*model.head.parameters(), *model.loss.parameters()])
 
     def __call__(self, facts: np.ndarray, step: int = 0) -> Tensor:
         """Sets the gradient of this process's share of the mean loss, and returns that share."""

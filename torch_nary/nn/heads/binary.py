@@ -5,7 +5,7 @@ from torch import Tensor
 from torch_nary.errors import InputError
 from torch_nary.nn.heads.head import Head
 from torch_nary.nn.slots import OpenFacts
-from torch_nary.ops import Query, gpu
+from torch_nary.ops import Query, cuda
 
 
 class BinaryHead(Head):
@@ -26,7 +26,7 @@ class BinaryHead(Head):
     def query(self, x: Tensor, facts: OpenFacts) -> Query:
         relation, open_role, _, role = facts[:4]
         if len(x) != len(relation) or (
-            not gpu.recording(x) and ((role // 2 != relation) | (role ^ 1 != open_role)).any()
+            not cuda.recording(x) and ((role // 2 != relation) | (role ^ 1 != open_role)).any()
         ):
             raise InputError(
                 f"{type(self).__name__} scores triples only. Convert other facts with "

@@ -10,7 +10,7 @@ from torch.nn import Buffer
 from torch_nary.nn.heads.binary import BinaryHead
 from torch_nary.nn.heads.head import Head
 from torch_nary.nn.slots import OpenFacts
-from torch_nary.ops import Picks, Pool, Rows
+from torch_nary.ops import AnyCandidates, PerQueryCandidates, TableRows
 from torch_nary.ops.query import Query, Term
 
 
@@ -35,7 +35,7 @@ class Clique(Head):
     def candidates(self, x: Tensor) -> Tensor:
         return self.head.candidates(x)
 
-    def picks(self, rows: Rows, index: Tensor) -> Picks:
+    def picks(self, rows: TableRows, index: Tensor) -> PerQueryCandidates:
         return self.head.picks(rows, index)
 
     def query(self, x: Tensor, facts: OpenFacts) -> Query:
@@ -63,8 +63,8 @@ class _ByFact(Term):
         scores = self.links.score_each(x.index_select(-2, self.fact))
         return scores.new_zeros(x.shape[:-1]).index_add_(-1, self.fact, scores)
 
-    def all(self, pool: Pool | Picks) -> Tensor:
-        if isinstance(pool, Picks):
-            pool = replace(pool, index=pool.index[self.fact])
-        scores = self.links.score_all(pool)
-        return scores.new_zeros(self.count, len(pool)).index_add_(0, self.fact, scores)
+    def all(self, candidates: AnyCandidates) -> Tensor:
+        if isinstance(candidates, PerQueryCandidates):
+            candidates = replace(candidates, index=candidates.index[self.fact])
+        scores = self.links.score_all(candidates)
+        return scores.new_zeros(self.count, len(candidates)).index_add_(0, self.fact, scores)

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from torch_nary.nn.part import Part
 from torch_nary.nn.slots import Facts, OpenFacts
-from torch_nary.ops import Picks, Pool, Rows, normalize
+from torch_nary.ops import AnyCandidates, PerQueryCandidates, TableRows, normalize
 from torch_nary.ops.query import Query, Term
 
 
@@ -31,11 +31,11 @@ class Head(Part):
         """Entity vectors, in the form that this head's queries score them."""
         return normalize(x) if self.unit else x
 
-    def picks(self, rows: Rows, index: Tensor) -> Picks:
+    def picks(self, rows: TableRows, index: Tensor) -> PerQueryCandidates:
         """The same for each query's own candidates: the rows ``index``, of shape ``[B, K]``."""
         if type(self).candidates is Head.candidates:
-            return Picks(rows, index, self.unit)
-        return Picks(rows, index, form=self.candidates)
+            return PerQueryCandidates(rows, index, self.unit)
+        return PerQueryCandidates(rows, index, form=self.candidates)
 
     def query(self, x: Tensor, facts: OpenFacts) -> Query:
         """How each open slot scores candidates, from the visible slots' vectors ``[V, dim]``."""
@@ -74,8 +74,8 @@ class _WholeFact(Term):
     def each(self, x: Tensor) -> Tensor:
         return self._score(x.reshape(-1, *x.shape[-2:])).view(x.shape[:-1])
 
-    def all(self, pool: Pool | Picks) -> Tensor:
-        return pool.map(self._score, len(self.facts.relation))
+    def all(self, candidates: AnyCandidates) -> Tensor:
+        return candidates.map(self._score, len(self.facts.relation))
 
     def _score(self, fillers: Tensor) -> Tensor:
         """``[copies, B]`` from the fillers ``[copies, B, dim]``."""

@@ -8,9 +8,9 @@ from torch.linalg import vecdot
 from torch.nn import Embedding, Parameter
 
 from torch_nary.nn.heads.binary import BinaryHead
-from torch_nary.ops import Picks, Pool
-from torch_nary.ops.by_role import by_role
+from torch_nary.ops import AnyCandidates
 from torch_nary.ops.query import Query, Term
+from torch_nary.ops.role_matmul import by_role
 
 
 class NTN(BinaryHead):
@@ -60,10 +60,10 @@ class _Slices(Term):
     def each(self, x: Tensor) -> Tensor:
         return vecdot(self.weight, (vecdot(self.vectors, x[..., None, :]) + self.shift).tanh())
 
-    def all(self, pool: Pool | Picks) -> Tensor:
+    def all(self, candidates: AnyCandidates) -> Tensor:
         # tanh(z) = 2σ(2z) − 1, and PyTorch's σ is several times faster.
         doubled = (2 * t for t in (self.vectors, self.shift[..., None], self.weight[..., None]))
         total = -self.weight.sum(1, keepdim=True)
         for v, b, u in zip(*(t.unbind(1) for t in doubled), strict=True):
-            total = total.addcmul(u, pool.dot(v).add_(b).sigmoid_())
+            total = total.addcmul(u, candidates.dot(v).add_(b).sigmoid_())
         return total

@@ -11,10 +11,10 @@ from torch.nn import Embedding
 
 from torch_nary.errors import InputError
 from torch_nary.nn.heads.binary import BinaryHead
-from torch_nary.ops import Picks, Pool, normalize, product
-from torch_nary.ops.bags import add_taken
-from torch_nary.ops.by_role import by_role
+from torch_nary.ops import AnyCandidates, PerQueryCandidates, normalize, product
 from torch_nary.ops.query import Query, Term, project, runs
+from torch_nary.ops.role_matmul import by_role
+from torch_nary.ops.rows import add_taken
 
 _TILE = 1 << 20  # Elements of mapped candidates at a time.
 
@@ -99,17 +99,17 @@ class _Mapped(Term):
         mapped = self.head.mapped(x.flatten(0, -2), self.relation.expand(x.shape[:-1]).flatten())
         return -(mapped.view(x.shape) - self.target).square().sum(-1)
 
-    def all(self, pool: Pool | Picks) -> Tensor:
-        if isinstance(pool, Picks):
-            return pool.map(self.each, len(self.relation))
+    def all(self, candidates: AnyCandidates) -> Tensor:
+        if isinstance(candidates, PerQueryCandidates):
+            return candidates.map(self.each, len(self.relation))
         run, first = runs(self.relation)
         matrices = self.head.matrix.index_select(0, self.relation[first])
-        tiles = matrices.mT.split(max(1, _TILE // max(1, pool.x.numel())))
+        tiles = matrices.mT.split(max(1, _TILE // max(1, candidates.x.numel())))
         mapped = (
-            product(pool.x, tile.flatten(0, 1)).unflatten(1, tile.shape[:2]) for tile in tiles
+            product(candidates.x, tile.flatten(0, 1)).unflatten(1, tile.shape[:2]) for tile in tiles
         )
         squares = torch.cat([vecdot(x, x).T for x in mapped])
-        across = pool.dot(2 * self.head.mapped(self.target, self.relation, transposed=True))
+        across = candidates.dot(2 * self.head.mapped(self.target, self.relation, transposed=True))
         return add_taken(across, -squares, run).sub_(self.target.square().sum(1, keepdim=True))
 
 
@@ -154,8 +154,8 @@ class _Moduli(Term):
         re, im = (x - self.target).chunk(2, -1)
         return -(re * re + im * im + 1e-24).sqrt().sum(-1)
 
-    def all(self, pool: Pool | Picks) -> Tensor:
-        return pool.map(self.each, len(self.target))
+    def all(self, candidates: AnyCandidates) -> Tensor:
+        return candidates.map(self.each, len(self.target))
 
 
 def _nearness(target: Tensor, p: int) -> Query:

@@ -19,10 +19,11 @@ from numba.core.cgutils import alloca_once, get_or_insert_function
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, overload, register_model
 
-from torch_nary.ops import cpu
+from torch_nary.ops.cpu.launch import kernel
 
 # By the processor that Numba compiles for, which is in the cache's keys and need not be this one.
 LANES = 16 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2].split(",") else 8
+AHEAD = 8  # How many rows ahead memory is asked for.
 _BFLOAT16 = types.int16  # How kernels see it. It is loaded and stored as float32.
 _INTS, _FLOATS = (ir.VectorType(lane, LANES) for lane in (ir.IntType(32), ir.FloatType()))
 
@@ -249,11 +250,28 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     return types.none(array, types.int64), emit
 
 
-@cpu.kernel()
+@kernel()
 def aligned(size: int, like: np.ndarray) -> np.ndarray:
     """Scratch space that starts on a cache line: a vector that straddles two costs double."""
     space = np.empty(size + 16, like.dtype)
     return space[-np.int64(space.ctypes.data) % 64 // space.itemsize :][:size]
+
+
+@numba.njit(inline="always")
+def prefetch_row(x: np.ndarray, start: int, width: int) -> None:
+    for at in range(start, start + width, 16):
+        prefetch(x, at)
+
+
+@numba.njit(inline="always")
+def add_row(out: np.ndarray, at: int, x: np.ndarray, start: int, width: int, scale: float) -> None:
+    """Adds a scaled row. Whole vectors go apart from the rest, because they need no mask."""
+    rest = width % LANES
+    for j in range(0, width - rest, LANES):
+        store(out, at + j, LANES, load(out, at + j, LANES) + scale * load(x, start + j, LANES))
+    if rest:
+        j = width - rest
+        store(out, at + j, rest, load(out, at + j, rest) + scale * load(x, start + j, rest))
 
 
 def _define(symbol: Callable[[Any, Any], Any], instruction: str) -> None:

@@ -14,8 +14,8 @@ from torch import Tensor
 from triton.language import tensor
 
 _TILE = {"Q": 16, "C": 32, "D": 16}  # Queries, shared candidates and channels.
-_PICKS = {"C": 32, "D": 64}
-_RELAY = {"R": 64, "I": 32, "O": 32}  # Edges, input channels and output channels.
+_GATHERED = {"C": 32, "D": 64}
+_EDGES = {"R": 64, "I": 32, "O": 32}  # Edges, input channels and output channels.
 _LAST = tl.constexpr(1 << 30)  # Beyond every matrix.
 _SPAN = 1024  # Shared candidates per program of the backward pass.
 
@@ -102,7 +102,7 @@ def l1_backward(*args: Any) -> None:
 
 
 @triton.jit
-def _picked(
+def _score_rows(
     scale: tensor, shift: tensor, table: tensor, at: tensor, factor: tensor, radial: tensor,
     out: tensor, count: tensor, dim: tensor, POWER: tl.constexpr, UNIT: tl.constexpr,
     C: tl.constexpr, D: tl.constexpr,
@@ -133,7 +133,7 @@ def _picked(
 
 
 @triton.jit
-def _picked_backward(
+def _score_rows_backward(
     scale: tensor, shift: tensor, table: tensor, at: tensor, factor: tensor, radial: tensor,
     grad: tensor, grad_scale: tensor, grad_shift: tensor, sink: tensor, into: tensor, count: tensor,
     dim: tensor, POWER: tl.constexpr, UNIT: tl.constexpr, C: tl.constexpr, D: tl.constexpr,
@@ -158,20 +158,20 @@ def _picked_backward(
     tl.store(grad_shift + b * dim + k, grad_s, k < dim)
 
 
-def picked(*args: Any) -> None:
+def score_rows(*args: Any) -> None:
     *tensors, queries, count, dim, power, unit = args
-    grid = (queries, triton.cdiv(count, _PICKS["C"]))
-    _launch(_picked, grid, *tensors, count, dim, POWER=power, UNIT=unit, **_PICKS)
+    grid = (queries, triton.cdiv(count, _GATHERED["C"]))
+    _launch(_score_rows, grid, *tensors, count, dim, POWER=power, UNIT=unit, **_GATHERED)
 
 
-def picked_backward(*args: Any) -> None:
+def score_rows_backward(*args: Any) -> None:
     *tensors, queries, count, dim, power, unit = args
-    grid = (queries, triton.cdiv(dim, _PICKS["D"]))
-    _launch(_picked_backward, grid, *tensors, count, dim, POWER=power, UNIT=unit, **_PICKS)
+    grid = (queries, triton.cdiv(dim, _GATHERED["D"]))
+    _launch(_score_rows_backward, grid, *tensors, count, dim, POWER=power, UNIT=unit, **_GATHERED)
 
 
 @triton.jit(do_not_specialize=["edges"])
-def _relay(
+def _per_edge_matmul(
     order: tensor, take: tensor, put: tensor, matrix: tensor, scale: tensor, x: tensor, y: tensor,
     weight: tensor, out: tensor, outer: tensor, edges: tensor, blocks: tensor, block_in: tensor,
     block_out: tensor, by_matrix: tensor, by_block: tensor, by_row: tensor, by_column: tensor,
@@ -206,11 +206,19 @@ def _relay(
         _add(out, target, inside, o, width_out, total)
 
 
-def relay(*tensors: Tensor) -> None:
+def per_edge_matmul(*tensors: Tensor) -> None:
     order, *_, weight, out, outer = tensors
-    grid = (triton.cdiv(len(order), _RELAY["R"]), triton.cdiv(out.size(1), _RELAY["O"]))
+    grid = (triton.cdiv(len(order), _EDGES["R"]), triton.cdiv(out.size(1), _EDGES["O"]))
     sizes = (len(order), *weight.shape[1:], *weight.stride())
-    _launch(_relay, grid, *tensors, *sizes, PRODUCT=len(out) > 0, OUTER=len(outer) > 0, **_RELAY)
+    _launch(
+        _per_edge_matmul,
+        grid,
+        *tensors,
+        *sizes,
+        PRODUCT=len(out) > 0,
+        OUTER=len(outer) > 0,
+        **_EDGES,
+    )
 
 
 @triton.jit

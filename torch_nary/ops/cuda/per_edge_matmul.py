@@ -1,16 +1,16 @@
-"""The relay on a GPU, where sorting the edges costs less than checking a kept plan."""
+"""The role matmul on a GPU, where sorting the edges costs less than checking a kept plan."""
 
 from functools import cached_property
 
 import torch
 from torch import Tensor
 
-from torch_nary.ops import gpu
+from torch_nary.ops import cuda
 from torch_nary.ops.plan import check_edges
 
 
-class EdgeRelay:
-    """A :class:`~torch_nary.ops.relay.Relay` that multiplies every edge's row, in one kernel."""
+class PerEdgeMatmul:
+    """A ``GatherMatmulScatter`` that does one product per edge, all in one Triton kernel."""
 
     def __init__(self, edge_index: Tensor, role: Tensor, size: tuple[int, int, int]) -> None:
         self._ids, self._size = torch.cat([edge_index, role[None]]).long(), size
@@ -62,5 +62,7 @@ class EdgeRelay:
         out = x.new_zeros(size, blocks * block_out)
         outer = x.new_zeros(0 if y is None else count, blocks, block_out, block_in)
         inputs = (t.contiguous() for t in (scale, x, x if y is None else y))
-        gpu.kernels().relay(self._order, take, put, self._matrix, *inputs, matrices, out, outer)
+        cuda.kernels().per_edge_matmul(
+            self._order, take, put, self._matrix, *inputs, matrices, out, outer
+        )
         return out, outer

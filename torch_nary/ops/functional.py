@@ -1,9 +1,23 @@
-"""Scaling rows to unit length, with a short backward pass."""
+"""Functions that PyTorch has too, in forms that are quicker on a CPU."""
 
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
+
+from torch_nary.ops.shapes import check_width
+
+_LEVELS = 1 << 16
+
+
+def dropout(x: Tensor, p: float, training: bool) -> Tensor:
+    """``F.dropout``. On a CPU, drawing is most of the cost, so a random word serves four."""
+    if not (training and x.is_cpu and 0 < p < 1 - 1 / _LEVELS):
+        return F.dropout(x, p, training)
+    words = torch.empty(x.numel() // 4 + 1, dtype=torch.int64).random_(-(1 << 63), None)
+    keep = words.view(torch.int16)[: x.numel()].view(x.shape) >= round((p - 0.5) * _LEVELS)
+    return x * keep.to(x.dtype).div_(1 - p)
 
 
 def normalize(x: Tensor) -> Tensor:
@@ -23,3 +37,9 @@ class _Normalize(torch.autograd.Function):
         unit, factor = ctx.saved_tensors
         along = (grad * unit).sum(1, keepdim=True).addcmul(grad_factor, factor)
         return grad.addcmul(unit, along, value=-1) * factor
+
+
+def product(a: Tensor, b: Tensor) -> Tensor:
+    """``a @ b.T``: the dot products of queries with candidates."""
+    check_width(a, b)
+    return a @ b.T

@@ -34,7 +34,7 @@ class _Recording(NamedTuple):
     grads: Sequence[Tensor | None]
 
 
-class Replay:
+class CudaGraphCache:
     """Records the passes whose shapes recur, and adds their gradients to the ``parameters``."""
 
     def __init__(self, parameters: Sequence[Tensor]) -> None:

@@ -1,15 +1,12 @@
-"""Scores of each query's own candidates: gathered, normalised and summed in one pass."""
+"""Kernels that gather each query's own candidates and score them, and for their gradient."""
 
 from typing import Any
 
 import numba
 import numpy as np
-import torch
-from torch import Tensor
 
-from torch_nary.ops import cpu, gpu
-from torch_nary.ops.rows import Rows
-from torch_nary.ops.simd import (
+from torch_nary.ops.cpu.launch import kernel
+from torch_nary.ops.cpu.simd import (
     LANES,
     absolute,
     aligned,
@@ -22,65 +19,10 @@ from torch_nary.ops.simd import (
     total,
     zero,
 )
-from torch_nary.ops.sparse import counting_sort
 
 SIGNED, ABSOLUTE, SQUARED = 0, 1, 2
 _GROUP = 8  # Rows that are worked on while the next ones are on their way from memory.
 _CACHED = 4096  # Vectors of queries that, with their gradients, fit a core's cache.
-
-
-def picked_sum(
-    power: int, scale: Tensor, shift: Tensor, rows: Rows, index: Tensor, unit: bool
-) -> Tensor:
-    """``out[b, k] = Σ f(scale[b] ∘ e + shift[b])``, where ``e`` is the row ``index[b, k]``.
-
-    ``power`` names ``f``. With ``unit``, ``e`` is scaled to unit length. Where no gradient is
-    taken, a row may be −1, and is passed over.
-    """
-    table = rows.table
-    count = len(table if rows.source is None else rows.source)
-    for row in map(int, index.aminmax() if index.numel() and not gpu.recording(index) else ()):
-        if not (0 <= row < count or (row == -1 and not torch.is_grad_enabled())):
-            raise IndexError(f"There is no row {row} among the {count} candidates.")
-    scale, shift = (t.to(table.dtype).contiguous() for t in (scale, shift))
-    index = index.long().contiguous()
-    return _PickedSum.apply(scale, shift, table.contiguous(), rows, index, power, unit)
-
-
-class _PickedSum(torch.autograd.Function):
-    @staticmethod
-    def forward(
-        ctx: Any,
-        scale: Tensor,
-        shift: Tensor,
-        table: Tensor,
-        rows: Rows,
-        index: Tensor,
-        power: int,
-        unit: bool,
-    ) -> Tensor:
-        at = rows.locate(index)
-        # Per candidate: its score, 1 / its length, and the score's derivative along it.
-        out, factor, radial = (table.new_zeros(index.shape) for _ in range(3))
-        ctx.save_for_backward(scale, shift, table, at, factor, radial)
-        ctx.rows, ctx.index, ctx.sizes = rows, index, (*index.shape, table.size(1), power, unit)
-        forward = gpu.kernels().picked if gpu.compiled_for(table) else _forward
-        forward(scale, shift, table, at, factor, radial, out, *ctx.sizes)
-        return out
-
-    @staticmethod
-    @torch.autograd.function.once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        scale, _, table, at, *_ = saved = ctx.saved_tensors
-        collected = ctx.rows.grad is not None
-        sink, into = (ctx.rows.grad, ctx.index) if collected else (torch.zeros_like(table), at)
-        grads = (grad.contiguous(), *cpu.empty(scale, 2, *scale.shape))
-        if gpu.compiled_for(table):
-            gpu.kernels().picked_backward(*saved, *grads, sink, into, *ctx.sizes)
-        else:
-            order, ptr = counting_sort(into.numpy().ravel(), len(sink))
-            _backward(*saved, *grads, sink, order, ptr, cpu.threads(), *ctx.sizes)
-        return *grads[1:], None if collected else sink, None, None, None, None
 
 
 @numba.njit(inline="always")
@@ -89,12 +31,12 @@ def _slope(power: int, outer: Any, z: Any) -> Any:
     return times_sign(outer, z) if power == ABSOLUTE else outer * z if power == SQUARED else outer
 
 
-@cpu.kernel(
+@kernel(
     "scale[queries,dim] shift[queries,dim] table[rows,dim] at:int[queries,count] "
     "-> factor[queries,count] radial[queries,count] out[queries,count]",
     parallel=True,
 )
-def _forward(
+def score_rows(
     scale: np.ndarray,
     shift: np.ndarray,
     table: np.ndarray,
@@ -136,14 +78,14 @@ def _forward(
                 out[pick], radial[pick] = total(sums), total(along)
 
 
-@cpu.kernel(
+@kernel(
     "scale[queries,dim] shift[queries,dim] table[rows,dim] at:int[queries,count] "
     "factor[queries,count] radial[queries,count] grad[queries,count] "
     "order:int[queries*count] ptr:int[sinks+1] "
     "-> grad_scale[queries,dim] grad_shift[queries,dim] sink[sinks,dim]",
     parallel=True,
 )
-def _backward(
+def score_rows_backward(
     scale: np.ndarray,
     shift: np.ndarray,
     table: np.ndarray,

@@ -1,4 +1,4 @@
-"""The switch between Triton kernels and tiled PyTorch on a GPU."""
+"""The Triton kernels: which tensors they take, and their import on first use."""
 
 import os
 from importlib import import_module
@@ -16,7 +16,7 @@ def compiled_for(tensor: Tensor) -> bool:
 
 def kernels() -> Any:
     """The module of kernels. It imports Triton, which CPU builds of PyTorch lack."""
-    return import_module("torch_nary.ops.triton")
+    return import_module("torch_nary.ops.cuda.triton")
 
 
 def recording(tensor: Tensor) -> bool:

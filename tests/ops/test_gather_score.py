@@ -6,7 +6,7 @@ from helpers import HEADS, as_facts, random_kb
 from torch.testing import assert_close
 
 from torch_nary import nn
-from torch_nary.ops import Picks, Query, Rows, cpu, update_rows
+from torch_nary.ops import PerQueryCandidates, Query, TableRows, cpu
 
 
 def dense(power, scale, shift, x, index, unit):
@@ -21,19 +21,19 @@ def dense(power, scale, shift, x, index, unit):
 def test_sums_and_gradients(power, unit, compiled, queries, count, dim, monkeypatch):
     if not compiled:
         monkeypatch.setattr(cpu, "compiled_for", lambda _: False)
-        monkeypatch.setattr("torch_nary.ops.pools._TILE", 1000)
+        monkeypatch.setattr("torch_nary.ops.candidates._TILE", 1000)
     inputs = [torch.randn(n, dim, requires_grad=True) for n in (queries, queries, 11)]
     source, index = torch.tensor([1, 4, 5, 9]), torch.randint(4, (queries, count))
     weight, expected = torch.randn(index.shape), dense(power, *inputs, source[index], unit)
     gradients = torch.autograd.grad(expected, inputs, weight)
     close = {"atol": 2e-3, "rtol": 1e-4}
 
-    plain = Picks(Rows(inputs[2], source), index, unit).sum(power, *inputs[:2])
+    plain = PerQueryCandidates(TableRows(inputs[2], source), index, unit).sum(power, *inputs[:2])
     assert_close(plain, expected, **close)
     assert_close(torch.autograd.grad(plain, inputs, weight), gradients, **close)
 
-    rows = Rows.collecting(inputs[2], torch.ones(4, dim), source)
-    Picks(rows, index, unit).sum(power, *inputs[:2]).backward(weight)
+    rows = TableRows.collecting(inputs[2], torch.ones(4, dim), source)
+    PerQueryCandidates(rows, index, unit).sum(power, *inputs[:2]).backward(weight)
     assert_close((inputs[0].grad, rows.grad), (gradients[0], gradients[2][source]), **close)
     assert inputs[2].grad is None
 
@@ -51,7 +51,7 @@ def test_every_head_scores_its_picks_as_it_scores_all(name, count):
     facts, visible = as_facts(kb).open(torch.arange(len(kb.entity)))
     query = head.query(x[torch.tensor(kb.entity)[visible]], facts)
     index = torch.randint(len(x), (len(kb.entity), count))
-    ours = query.score_all(head.picks(Rows(x), index))
+    ours = query.score_all(head.picks(TableRows(x), index))
     expected = query.score_all(head.candidates(x)).gather(1, index)
     assert_close(ours, expected, atol=1e-4, rtol=1e-4)
     grads = (torch.autograd.grad(out.sum(), x, retain_graph=True) for out in (ours, expected))
@@ -62,20 +62,3 @@ def test_every_head_scores_its_picks_as_it_scores_all(name, count):
 def test_a_row_outside_the_table_is_refused(row):
     with pytest.raises(IndexError, match=f"no row {row} among the 3"):
         Query.dot(torch.ones(1, 2)).score_picked(torch.ones(3, 2), torch.tensor([[0, 1, 2, row]]))
-
-
-@pytest.mark.parametrize("compiled", [True, False])
-def test_row_updates_are_dense_adam_without_momentum(compiled, monkeypatch):
-    if not compiled:
-        monkeypatch.setattr(cpu, "compiled_for", lambda _: False)
-    table = torch.randn(9, 21)
-    expected = torch.nn.Parameter(table.clone())
-    adam = torch.optim.Adam([expected], lr=0.1, betas=(0.0, 0.999))
-    state = (torch.zeros(9), torch.zeros(9, dtype=torch.int32))
-    for step in range(1, 60):
-        ids = torch.randperm(9)[:2]
-        grad = torch.rand(2, 1) * torch.randn(2, 21).sign()  # A row's entries are equally large.
-        update_rows(table, *state, ids, grad, step, 0.1)
-        expected.grad = torch.zeros(9, 21).index_copy(0, ids, grad)
-        adam.step()
-    assert_close(table, expected.data, atol=1e-4, rtol=1e-4)

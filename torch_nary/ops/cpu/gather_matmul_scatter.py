@@ -1,116 +1,35 @@
-"""One pass over a plan's pairs: gather rows, multiply them by role, and scatter them.
+"""The kernel that gathers rows, multiplies them by their role's matrix, and scatters them.
 
-The forward and the backward pass of the role matmul are both this, in opposite directions. On a
-CPU it is one kernel, which takes the pairs a cacheful at a time and never holds them all.
+It takes the (role, node) pairs a cacheful at a time, and never holds a row for each.
 """
 
 from typing import Any
 
 import numba
 import numpy as np
-import torch
-from torch import Tensor
 
-from torch_nary.ops import cpu
-from torch_nary.ops.gemm import gemm
-from torch_nary.ops.plan import plan_for
-from torch_nary.ops.scatter import AHEAD, add_row, prefetch_row
-from torch_nary.ops.segment import segment_matmul, segment_outer
-from torch_nary.ops.simd import LANES, aligned, fill, splat, store, zero
-from torch_nary.ops.sparse import Arrays, Links
+from torch_nary.ops.cpu.indexing import Arrays
+from torch_nary.ops.cpu.launch import kernel
+from torch_nary.ops.cpu.simd import (
+    AHEAD,
+    LANES,
+    add_row,
+    aligned,
+    fill,
+    load,
+    prefetch_row,
+    splat,
+    store,
+    zero,
+)
 
 _TILE = 64  # Rows that stay in the nearest cache while a matrix passes over them.
 _LINE = 16  # Elements in a cache line.
-
 Channels = tuple[int, int, int]
 """Some channels of a table's rows: the rows' width, the first channel, and how many."""
 
 
-class Relay:
-    """Sends rows along some edges. ``size`` counts the sources, the targets and the roles."""
-
-    def __init__(self, edge_index: Tensor, role: Tensor, size: tuple[int, int, int]) -> None:
-        self._plan = plan = plan_for(edge_index, role, size)
-        self._matrix = plan.used_roles  # Which matrix each of the plan's runs takes.
-
-    @property
-    def group(self) -> Tensor:
-        """For each edge, an id below the number of edges for its (role, target)."""
-        return self._plan.tensor(self._plan.target_pair)
-
-    def share(self, aggr: str, dtype: torch.dtype) -> Tensor | None:
-        """One over each edge's degree, if that is at hand."""
-        return self._plan.share(aggr, dtype)
-
-    def pack(self) -> Tensor:
-        """The roles that have edges. From here on, ``matrices`` are those of just these."""
-        self._matrix = np.arange(len(self._matrix))
-        return self._plan.tensor(self._plan.used_roles)
-
-    def send(
-        self,
-        back: bool,
-        scale: Tensor,
-        x: Tensor,
-        matrices: Tensor,
-        y: Tensor | None = None,
-        product: bool = True,
-    ) -> tuple[Tensor, Tensor]:
-        """Sends ``x`` to the targets, or ``back`` to the sources, with a ``scale`` per edge.
-
-        Returns the result, if ``product``, and the gradient of its dot product with ``y`` for the
-        transposed matrices, if ``y`` is given. The one that is not asked for is empty.
-        """
-        plan = self._plan
-        links = (plan.target, plan.source) if back else (plan.source, plan.target)
-        return self._run(*links, scale, x, matrices, y, product)
-
-    def dots(self, x: Tensor, matrices: Tensor, grad: Tensor) -> Tensor:
-        """For each edge, the dot product of what it sends with its target's row of ``grad``."""
-        plan = self._plan
-        if plan.pairs_at_source:
-            near, far, inputs, others = plan.source, plan.target, (x, matrices), grad
-        else:
-            near, far, inputs, others = plan.target, plan.source, (grad, matrices.mT), x
-        rows = self._run(near, plan.each_pair(), x.new_empty(0), *inputs, None, True)[0]
-        pair, node, edge = far.tensors
-        dots = torch.linalg.vecdot(rows.index_select(0, pair), others.index_select(0, node))
-        return torch.empty_like(dots).index_copy_(0, edge, dots)
-
-    def _run(
-        self,
-        start: Links,
-        end: Links,
-        scale: Tensor,
-        x: Tensor,
-        matrices: Tensor,
-        y: Tensor | None,
-        product: bool,
-    ) -> tuple[Tensor, Tensor]:
-        runs, (count, blocks, block_in, block_out) = (self._plan.ptr, self._matrix), matrices.shape
-        out = outer = nothing = x.new_empty(0)
-        if not cpu.compiled_for(x):
-            rows = start.gather(x, scale)
-            if product:
-                out = end.scatter(segment_matmul(rows, matrices.contiguous(), *runs), scale)
-            if y is not None:
-                outer = segment_outer(end.gather(y, scale), rows, matrices.mT, *runs)
-            return out, outer
-        if product:
-            out = cpu.empty(x, end.size, blocks * block_out)
-        if y is not None:
-            outer = cpu.empty(x, count, blocks, block_out, block_in)
-        if product and not matrices.is_contiguous():
-            matrices = cpu.empty(x, *matrices.shape).copy_(matrices)
-        _relay(
-            *(*runs, *start.arrays, *end.arrays, scale),
-            *(x, matrices if product else nothing, nothing if y is None else y, out, outer),
-            *(blocks, block_in, block_out, cpu.threads()),
-        )
-        return out, outer
-
-
-@cpu.kernel(
+@kernel(
     "ptr:int[runs+1] matrix:int[runs] weight?[edges] "
     "start_ptr:int[bounds] start_node:int[starts] start_edge:int?[starts] "
     "end_ptr:int[bounds] end_node:int[ends] end_edge:int?[ends] "
@@ -119,7 +38,7 @@ class Relay:
     "-> out?[targets,blocks*block_out] outer?[count,blocks,block_out,block_in]",
     parallel=True,
 )
-def _relay(
+def gather_matmul_scatter(
     ptr: np.ndarray,
     matrix: np.ndarray,
     start_ptr: np.ndarray,
@@ -157,7 +76,7 @@ def _relay(
         step_in, step_out, columns = _stride(ins[2]), _stride(outs[2]), min(block_out, high - low)
         x_rows, rows = inputs[np.int64(part) * size_in :], outputs[np.int64(part) * size_out :]
         start, end = (start_ptr, start_node, start_edge), (end_ptr, end_node, end_edge)
-        one: Any = np.int64(1)  # A literal would compile `gemm` again.
+        one: Any = np.int64(1)  # A literal would compile `_gemm` again.
         _clear(out, outs)
         _clear(outer, (width_out * block_in, low * block_in, (high - low) * block_in))
         for run in range(len(ptr) - 1):
@@ -167,7 +86,7 @@ def _relay(
                 if len(out):
                     for b in range(last_block - first_block):
                         block = matrix[run] * blocks + first_block + b
-                        gemm(
+                        _gemm(
                             (x_rows, b * block_in, step_in, one),
                             (matrices, block * block_in * block_out + low % block_out, block_out),
                             (rows, b * block_out, step_out),
@@ -179,7 +98,7 @@ def _relay(
                     _gather(end, weight, first, last, y, outs, rows)
                     for b in range(last_block - first_block):
                         top = matrix[run] * width_out + low + b * block_out
-                        gemm(
+                        _gemm(
                             (rows, b * block_out, one, step_out),
                             (x_rows, b * block_in, step_in),
                             (outer, top * block_in, block_in),
@@ -194,7 +113,7 @@ def _stride(width: int) -> int:
     return _LINE * ((width + _LINE - 1) // _LINE | 1)
 
 
-@cpu.kernel()
+@kernel()
 def _clear(x: np.ndarray, channels: Channels) -> None:
     width, low, count = channels
     for row in range(low, len(x), width):
@@ -202,7 +121,7 @@ def _clear(x: np.ndarray, channels: Channels) -> None:
             store(x, row + at, count - at, zero(x))
 
 
-@cpu.kernel()
+@kernel()
 def _gather(
     links: Arrays,
     weight: np.ndarray,
@@ -222,7 +141,7 @@ def _gather(
             add_row(rows, (pair - first) * step, x, node[k] * width + low, count, scale)
 
 
-@cpu.kernel()
+@kernel()
 def _scatter(
     links: Arrays,
     weight: np.ndarray,
@@ -239,3 +158,53 @@ def _scatter(
             prefetch_row(out, node[min(k + AHEAD, len(node) - 1)] * width + low, count)
             scale = splat(weight, edge[k]) if len(edge) else fill(out, 1)
             add_row(out, node[k] * width + low, rows, (pair - first) * step, count, scale)
+
+
+@kernel()
+def _gemm(
+    a: tuple[np.ndarray, int, int, int],
+    b: tuple[np.ndarray, int, int],
+    c: tuple[np.ndarray, int, int],
+    shape: tuple[int, int, int],
+    accumulate: bool,
+) -> None:
+    """``C[m, n] = A[m, k] @ B[k, n]``. A matrix is a flat array, its start and its strides."""
+    a_data, a_start, a_row, a_col = a
+    b_data, b_start, b_row = b
+    c_data, c_start, c_row = c
+    m, k, n = shape
+    for j in range(0, n, 2 * LANES):
+        left, right = n - j, n - j - LANES
+        for i in range(0, m, 4):
+            i1, i2, i3 = min(i + 1, m - 1), min(i + 2, m - 1), min(i + 3, m - 1)
+            l0 = l1 = l2 = l3 = r0 = r1 = r2 = r3 = zero(c_data)
+            for p in range(k):
+                b_left, at = load(b_data, b_start + p * b_row + j, left), a_start + p * a_col
+                a0, a1 = splat(a_data, at + i * a_row), splat(a_data, at + i1 * a_row)
+                a2, a3 = splat(a_data, at + i2 * a_row), splat(a_data, at + i3 * a_row)
+                l0, l1 = l0 + a0 * b_left, l1 + a1 * b_left
+                l2, l3 = l2 + a2 * b_left, l3 + a3 * b_left
+                if right > 0:
+                    b_right = load(b_data, b_start + p * b_row + j + LANES, right)
+                    r0, r1 = r0 + a0 * b_right, r1 + a1 * b_right
+                    r2, r3 = r2 + a2 * b_right, r3 + a3 * b_right
+            at = c_start + i * c_row + j
+            _write(c_data, at, left, l0, r0, accumulate)
+            if i + 1 < m:
+                _write(c_data, at + c_row, left, l1, r1, accumulate)
+            if i + 2 < m:
+                _write(c_data, at + 2 * c_row, left, l2, r2, accumulate)
+            if i + 3 < m:
+                _write(c_data, at + 3 * c_row, left, l3, r3, accumulate)
+
+
+@numba.njit(inline="always")
+def _write(
+    out: np.ndarray, start: int, count: int, left: float, right: float, accumulate: bool
+) -> None:
+    if accumulate:
+        left = left + load(out, start, count)
+        right = right + load(out, start + LANES, count - LANES)
+    store(out, start, count, left)
+    if count > LANES:
+        store(out, start + LANES, count - LANES, right)

@@ -9,8 +9,7 @@ import numpy as np
 
 from torch_nary.files import replacing
 from torch_nary.ops import cpu
-from torch_nary.ops.sparse import counting_sort
-from torch_nary.ops.top import top
+from torch_nary.ops.cpu.indexing import counting_sort, top
 
 FAR = 27
 """The distance of a missing anchor. The search stops short of it."""
