@@ -118,3 +118,16 @@ def test_added_entities_get_their_spelt_vectors(write):
     vectors = predictor.vectors()
     assert vectors.entity[int(ids)] == "new"
     assert vectors.iloc[30, 2:].tolist() == pytest.approx(expected[0].tolist())
+
+
+def test_a_damaged_or_unwritable_cache_of_tokens_costs_only_time(tmp_path):
+    kb = random_kb(facts=40, entities=20)
+    search = (tokens.Slots(kb.entity, kb.fact, kb.role, 20), 5, kb.num_roles, 3, 2, 0)
+    expected = tokens.find_tokens(*search, tmp_path)
+    (entry,) = tmp_path.iterdir()
+    whole = entry.read_bytes()
+    for content in (b"", b"text", whole[:200]):
+        entry.write_bytes(content)
+        assert_close(tokens.find_tokens(*search, tmp_path), expected)
+        assert entry.stat().st_size == len(whole)
+    assert_close(tokens.find_tokens(*search, entry / "below a file"), expected)

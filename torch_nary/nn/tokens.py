@@ -1,8 +1,10 @@
 """NodePiece's tokens: anchors, each entity's nearest ones, and its commonest roles."""
 
 import hashlib
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+from zipfile import BadZipFile
 
 import numba
 import numpy as np
@@ -37,19 +39,20 @@ class Tokens(NamedTuple):
 def find_tokens(
     slots: Slots, num_anchors: int, num_roles: int, k: int, m: int, seed: int, cache: Path | None
 ) -> Tokens:
-    """The ``k`` nearest anchors and ``m`` roles of every entity."""
+    """The ``k`` nearest anchors and ``m`` roles of every entity. A bad cache costs only time."""
     if cache:
         settings = (_VERSION, slots.num_entities, num_anchors, num_roles, k, m, seed)
         key = hashlib.sha256(repr(settings).encode())
         for array in slots[:3]:
             key.update(array.data)
         path = cache / f"tokens-{key.hexdigest()[:32]}.npz"
-        if not path.exists():
-            tokens = find_tokens(slots, num_anchors, num_roles, k, m, seed, None)
-            with replacing(path) as temporary, temporary.open("wb") as file:
-                np.savez(file, *tokens)
-        with np.load(path) as saved:
+        unreadable = suppress(OSError, EOFError, ValueError, BadZipFile)
+        with unreadable, path.open("rb") as file, np.load(file) as saved:
             return Tokens(*saved.values())
+        tokens = find_tokens(slots, num_anchors, num_roles, k, m, seed, None)
+        with suppress(OSError), replacing(path) as temporary, temporary.open("wb") as out:
+            np.savez(out, *tokens)
+        return tokens
 
     tokens = _blank(slots.num_entities, k, m, num_anchors, num_roles)
     chosen = choose_anchors(slots, num_anchors, seed)
