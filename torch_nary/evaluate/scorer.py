@@ -16,7 +16,7 @@ from torch_nary.data.contest import Contest
 from torch_nary.loader import Batch, query_batches, slot_batches
 from torch_nary.nn import Head, Query
 from torch_nary.ops import Candidates, Rows, Shard, checked
-from torch_nary.ops.sparse import columns_in_runs
+from torch_nary.ops.cpu.indexing import columns_in_runs
 
 
 class Scored(NamedTuple):

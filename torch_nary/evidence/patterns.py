@@ -41,7 +41,7 @@ def precision(counts: np.ndarray) -> float:
     return (counts[RIGHT] - 0.5) / (counts[CASES] + 3)
 
 
-@numba.njit(cache=True)
+@cpu.kernel()
 def rows_of(table: Patterns, keys: np.ndarray) -> np.ndarray:
     """Each key's row of ``table.counts``, or ``EMPTY``."""
     rows = np.empty(len(keys), np.int64)
@@ -97,7 +97,7 @@ def best_precisions(index: FactIndex, patterns: Patterns, queries: QueryBatch) -
     return np.concatenate(cpu.in_threads(best, parts))
 
 
-@numba.njit(cache=True, nogil=True)
+@cpu.kernel(nogil=True)
 def _best(graph: Graph, table: Patterns, queries: Queries, ballot: Ballot) -> np.ndarray:
     best = np.zeros(len(queries.relation))
     for q in range(len(best)):
@@ -116,7 +116,7 @@ def _run_starts(ordered: np.ndarray) -> np.ndarray:
     return np.searchsorted(ordered, ordered)
 
 
-@numba.njit(cache=True, nogil=True)
+@cpu.kernel(nogil=True)
 def _count(
     graph: Graph, queries: Queries, answer: np.ndarray, weight: np.ndarray, ballot: Ballot
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -22,7 +22,7 @@ from torch_nary.evidence.patterns import (
 )
 from torch_nary.evidence.walk import ECHO, walk
 from torch_nary.ops import cpu
-from torch_nary.ops.top import top
+from torch_nary.ops.cpu.indexing import top
 
 LENGTH = 64
 EMPTY_PRIOR = -80  # That of a place that stands for no candidate.
@@ -132,7 +132,7 @@ def shortlist(
     return lists, chance
 
 
-@numba.njit(cache=True, nogil=True)
+@cpu.kernel(nogil=True)
 def _list(
     graph: Graph,
     table: Patterns,
@@ -225,7 +225,7 @@ def _add_record(tally: np.ndarray, vote: np.record, pattern: np.record, counts: 
     tally[TOTAL_SHARE] += share
 
 
-@numba.njit(cache=True, fastmath=True)
+@cpu.kernel(fastmath=True)
 def _sum(values: np.ndarray) -> np.float32:
     total = np.float32(0)
     for i in range(len(values)):

@@ -1,16 +1,17 @@
 """NodePiece's tokens: anchors, each entity's nearest ones, and its commonest roles."""
 
 import hashlib
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+from zipfile import BadZipFile
 
 import numba
 import numpy as np
 
 from torch_nary.files import replacing
 from torch_nary.ops import cpu
-from torch_nary.ops.sparse import counting_sort
-from torch_nary.ops.top import top
+from torch_nary.ops.cpu.indexing import counting_sort, top
 
 FAR = 27
 """The distance of a missing anchor. The search stops short of it."""
@@ -38,19 +39,20 @@ class Tokens(NamedTuple):
 def find_tokens(
     slots: Slots, num_anchors: int, num_roles: int, k: int, m: int, seed: int, cache: Path | None
 ) -> Tokens:
-    """The ``k`` nearest anchors and ``m`` roles of every entity."""
+    """The ``k`` nearest anchors and ``m`` roles of every entity. A bad cache costs only time."""
     if cache:
         settings = (_VERSION, slots.num_entities, num_anchors, num_roles, k, m, seed)
         key = hashlib.sha256(repr(settings).encode())
         for array in slots[:3]:
             key.update(array.data)
         path = cache / f"tokens-{key.hexdigest()[:32]}.npz"
-        if not path.exists():
-            tokens = find_tokens(slots, num_anchors, num_roles, k, m, seed, None)
-            with replacing(path) as temporary, temporary.open("wb") as file:
-                np.savez(file, *tokens)
-        with np.load(path) as saved:
+        unreadable = suppress(OSError, EOFError, ValueError, BadZipFile)
+        with unreadable, path.open("rb") as file, np.load(file) as saved:
             return Tokens(*saved.values())
+        tokens = find_tokens(slots, num_anchors, num_roles, k, m, seed, None)
+        with suppress(OSError), replacing(path) as temporary, temporary.open("wb") as out:
+            np.savez(out, *tokens)
+        return tokens
 
     tokens = _blank(slots.num_entities, k, m, num_anchors, num_roles)
     chosen = choose_anchors(slots, num_anchors, seed)
@@ -109,7 +111,7 @@ def _spell(tokens: Tokens, slots: Slots, entities: np.ndarray, num_roles: int) -
         _adopt(entities, *graph, distance, tokens.anchors, tokens.distances)
 
 
-@numba.njit(cache=True)
+@cpu.kernel()
 def _page_rank(entity: np.ndarray, fact: np.ndarray, degree: np.ndarray) -> np.ndarray:
     """For a walk that goes to one of an entity's facts, and on to another of that fact's slots."""
     arity, rank = np.bincount(fact), np.ones(len(degree))
@@ -124,7 +126,7 @@ def _page_rank(entity: np.ndarray, fact: np.ndarray, degree: np.ndarray) -> np.n
     return rank
 
 
-@cpu.kernel
+@cpu.kernel("entities:int[n] ptr:int[all+1] role:int[slots] -> out:int[all,m]", parallel=True)
 def _commonest(
     entities: np.ndarray, ptr: np.ndarray, role: np.ndarray, num_roles: int, out: np.ndarray
 ) -> None:
@@ -139,7 +141,11 @@ def _commonest(
             out[e, j] = best[j]
 
 
-@cpu.kernel
+@cpu.kernel(
+    "entities:int[n] ptr:int[all+1] fact:int[slots] fact_ptr:int[bounds] member:int[slots] "
+    "-> anchors:int[all,k] distances:int[all,k]",
+    parallel=True,
+)
 def _adopt(
     entities: np.ndarray,
     ptr: np.ndarray,
