@@ -36,6 +36,8 @@ setup(
     ],
     extras_require={
         "ogb": ["ogb>=1.3.6"],
+        "report": ["matplotlib>=3.8", "scikit-learn>=1.5"],
+        "tensorboard": ["tensorboard"],
         "scatter": ["torch-scatter"],
         "benchmarks": [
             "matplotlib",

@@ -70,11 +70,11 @@ def test_replayed_steps_equal_eager_ones(name, shared, optimizer, triton):
         model, settings = models.ogb_model("ogbl-wikikg2", name, TRIPLES[0], 24)
         model = tn.Model(tn.nn.LookupEncoder(90, 24), model.head, model.loss).cuda()
         changes = {"negatives": 5, "shared_negatives": shared, "optimizer": optimizer, "lr": 0.01}
-        run = Run(model, TRIPLES[0], None, replace(settings, **changes), 0, Shard())
-        run._step._replay = run._step._replay if replay else None
+        run = Run.on_facts(model, TRIPLES[0], None, replace(settings, **changes), 0, Shard())
+        run.objective._replay = run.objective._replay if replay else None
         for _ in range(40):
             run.step()
-        assert not replay or run._step._replay._recordings
+        assert not replay or run.objective._replay._recordings
         return torch.tensor(run._losses)
 
     close(losses(replay=True), losses(replay=False))

@@ -11,13 +11,16 @@ if TYPE_CHECKING:
     from torch_nary.io import read
     from torch_nary.nn import Model
     from torch_nary.predictor import Predictor, complete, fit, load
+    from torch_nary.train import Callback, TensorBoard
 
 __all__ = [
+    "Callback",
     "DivergenceError",
     "InputError",
     "KnowledgeBase",
     "Model",
     "Predictor",
+    "TensorBoard",
     "complete",
     "datasets",
     "fit",
@@ -35,6 +38,7 @@ __getattr__ = late_names(
     dict.fromkeys(("datasets", "loader", "nn", "report", "testing"), "")
     | dict.fromkeys(("DivergenceError", "InputError"), "errors")
     | dict.fromkeys(("Predictor", "complete", "fit", "load"), "predictor")
+    | dict.fromkeys(("Callback", "TensorBoard"), "train")
     | {"KnowledgeBase": "data", "Model": "nn", "read": "io"},
 )
 

@@ -17,6 +17,11 @@ def quoted(text: str, length: int = 200) -> str:
     return repr(text if len(text) <= length else text[:length] + "...")
 
 
+def printable(text: str) -> str:
+    """The text with control characters spelt out, so that a label cannot steer the terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
 def unknown(kind: str, name: str, names: Iterable[str]) -> InputError:
     """The error for a ``name`` that is not among ``names``, with the nearest ones in any case."""
     spelt = {other.casefold(): other for other in names}

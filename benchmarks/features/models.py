@@ -36,7 +36,7 @@ def built(name, data):
 
 def epoch(name, data):
     (train, *_), model, settings, _ = built(name, data)
-    run = Run(model.members[0], train, None, settings, 0, Shard())
+    run = Run.on_facts(model.members[0], train, None, settings, 0, Shard())
     return Job(run.step, 1 / run.per_epoch / len(model.members))
 
 

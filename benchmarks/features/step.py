@@ -39,7 +39,7 @@ def ours(data):
     ids = triples(data).T
     kb = KnowledgeBase.from_edge_index(ids[::2], ids[1], data.entities, data.relations)
     model, settings = ogb_model("ogbl-wikikg2", "triplere-v2", kb)
-    return _running(Run(model.to(data.device), kb, None, settings, 0, Shard()).step)
+    return _running(Run.on_facts(model.to(data.device), kb, None, settings, 0, Shard()).step)
 
 
 def plain(data, sparse):

@@ -5,8 +5,7 @@ import os
 import sys
 
 from torch_nary.cli.commands import app
-from torch_nary.cli.output import printable
-from torch_nary.errors import DivergenceError, InputError
+from torch_nary.errors import DivergenceError, InputError, printable
 
 
 def main() -> None:

@@ -92,7 +92,8 @@ def fit(
         "checkpoint": checkpoint,
     }
     chosen |= settings(changes)
-    parts = open_sources(sources, **reading)
+    earlier = tn.load(start) if start else None
+    parts = open_sources(sources, **reading | ({"like": earlier.train} if earlier else {}))
     remark(*(note for kb in parts for note in kb.notes))
     train, valid, test = parts if len(parts) == 3 else parts[0].split(seed=seed, by=split_by)
     sizes = (f"{kb.num_rows if kb.is_table else len(kb):,}" for kb in (train, valid, test))
@@ -103,6 +104,8 @@ def fit(
         valid,
         test,
         model=model,
+        start=earlier,
+        callbacks=[tn.TensorBoard(tensorboard)] if tensorboard else [],
         dim=dim,
         evidence=evidence,
         seed=seed,

@@ -13,17 +13,14 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from torch_nary.errors import printable
+
 if TYPE_CHECKING:
     import pandas as pd
 
     from torch_nary.evaluate import Metrics
 
 _LISTED = 40  # The most rows of one kind in a summary.
-
-
-def printable(text: str) -> str:
-    """The text with control characters spelt out, so that a label cannot steer the terminal."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def remark(*lines: str) -> None:

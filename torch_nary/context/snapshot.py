@@ -10,7 +10,6 @@ from torch_nary.context.context import Context, Trained
 from torch_nary.data import KnowledgeBase, align
 from torch_nary.evidence import FactLookup
 
-_RARELY = 0.05  # The share of repeated rows below which an equal row is taken to be the same one.
 _SURPRISE = 7.0  # In nats. Chance is this surprising about once in a thousand times.
 
 
@@ -132,24 +131,18 @@ class Snapshot:
     def _without_held(self) -> Context:
         """Where rows recur, no added one can be told from a held-out one, so none is used."""
         added = self.added
-        hidden = added.among(self._held) | (self.trained.by_rows and self._recurring > _RARELY)
+        hidden = added.among(self._held) | self.trained.train.rows_recur
         return (
             replace(self.unabsorbed, extra_facts=added.select(~hidden))
             if hidden.any()
             else self.unabsorbed
         )
 
-    @cached_property
-    def _recurring(self) -> float:
-        """The chance that a new row equals a training row, by Good and Turing's estimate."""
-        rows = self.trained.train.unique().whole_rows
-        return (rows[rows > 1].sum() + 0.5) / (rows.sum() + 1)
-
     def _are_training_rows(self, facts: KnowledgeBase) -> bool:
-        facts, train, chance = facts.unique(), self.trained.train, self._recurring
+        facts, train, chance = facts.unique(), self.trained.train, self.trained.train.recurrence
         found = facts.counts_in(train)
         share = np.average(found > 0, weights=facts.count)
-        if share <= chance or (chance > _RARELY and (found < facts.count).any()):
+        if share <= chance or (self.trained.train.rows_recur and (found < facts.count).any()):
             return False
         surprise = share * np.log(share / chance)
         surprise += (1 - share) * np.log(max(1 - share, 1e-300) / (1 - chance))

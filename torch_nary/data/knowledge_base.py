@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 
 _ALL = slice(None)
+_RARELY = 0.05  # Where fewer rows repeat another, an equal row is taken to be the same one.
 _ONCE = np.ones(0)
 
 
@@ -89,6 +90,17 @@ class KnowledgeBase:
         """The sum of the counts."""
         total = float(self.count.sum())
         return int(total) if total.is_integer() else total
+
+    @cached_property
+    def recurrence(self) -> float:
+        """The chance that a new row of a table equals one of these, by Good and Turing's estimate."""
+        rows = self.unique().whole_rows
+        return float((rows[rows > 1].sum() + 0.5) / (rows.sum() + 1))
+
+    @cached_property
+    def rows_recur(self) -> bool:
+        """Whether the facts are a table in which a row that equals another is no surprise."""
+        return self.is_table and self.unique().weighted and self.recurrence > _RARELY
 
     @property
     def num_entities(self) -> int:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -67,10 +68,10 @@ class CellReranker(ListRanker):
     known: Tensor
 
     def fit(
-        self, examples: Sequence[Example], settings: Settings, random: torch.Generator | None = None
+        self, examples: Sequence[Example], settings: Settings, rng: np.random.Generator
     ) -> None:
         """Few examples are fitted too well, so their scores are then flattened a little."""
-        super().fit(examples, settings, random)
+        super().fit(examples, settings, rng)
         count = sum(len(example.answer) for example in examples)
         self.blend[0] = (count + _FEW) / (count + 2 * _FEW)
 

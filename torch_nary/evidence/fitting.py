@@ -8,6 +8,8 @@ import math
 import os
 import time
 from collections.abc import Callable, Iterator
+from copy import deepcopy
+from typing import TypeVar
 from dataclasses import replace
 
 import numpy as np
@@ -19,10 +21,12 @@ from torch_nary.evaluate import Scorer, fit_scale
 from torch_nary.evidence.cell_reranker import CellReranker
 from torch_nary.evidence.graph_evidence import GraphEvidence
 from torch_nary.evidence.groupings import choose_groupings
+from torch_nary.data.ragged import distinct
+from torch_nary.evidence.groups import role_columns
 from torch_nary.evidence.index import FactIndex
 from torch_nary.evidence.indexes import Indexes
 from torch_nary.evidence.patterns import Patterns, count_patterns, sample_slots
-from torch_nary.evidence.reranker import Example, Reranker
+from torch_nary.evidence.reranker import Example, ListRanker, Reranker
 from torch_nary.evidence.shortlist import shortlist
 from torch_nary.evidence.table_evidence import CellScorer, TableEvidence
 from torch_nary.evidence.trials import Stages, Trial, embedding_scorer, reads_the_facts, run_trials
@@ -30,9 +34,10 @@ from torch_nary.loader import query_batches
 from torch_nary.loader.openings import epoch_order
 from torch_nary.nn import Model
 from torch_nary.ops import Shard
-from torch_nary.train import ProgressBar, Settings, train_members
+from torch_nary.train import Callback, Settings, train_members
 
 Evidence = GraphEvidence | TableEvidence
+Ranker = TypeVar("Ranker", bound=ListRanker)
 
 _FEWEST, _MOST = 12_000, 36_000  # The queries that a reranker is fitted on.
 _COUNTED = 200_000  # The most queries that patterns are counted on.
@@ -40,7 +45,11 @@ _CALIBRATED = 6_000  # The most valid queries that the blend is fitted on.
 _PARTIAL = 0.15  # Partial queries per whole one, if the head takes them,
 _PARTIAL_ROWS = 0.6  # and on a table, where most questions are partial.
 _VISIBLE = 2_000_000  # About the most visible slots in a table's examples.
-_LINKED = 32  # The fewest entities of a type through which a table's rows count as linked.
+_PEERS = 32  # The fewest values of a type that links the columns of one table.
+_NARROW, _IDS = (
+    5,
+    100,
+)  # Ids are columns with this many values. They link a table of so few columns.
 _RERANKER = Settings(epochs=6, lr=0.01, batch_size=128, weight_decay=0.3)
 _CELL_RERANKER = Settings(lr=float(os.environ.get("RLR", 0.02)), batch_size=256)
 
@@ -51,11 +60,19 @@ def train_with_evidence(
     valid: KnowledgeBase,
     settings: Settings,
     seed: int,
-    bar: ProgressBar,
+    callback: Callback,
+    novice: Model | None = None,
+    earlier: Evidence | None = None,
 ) -> Evidence:
-    """Trains ``model`` in place, as :func:`~torch_nary.train.train` does, and fits its evidence."""
-    fitting = _Fitting(model, kb.unique(), valid, settings, seed, bar)
-    return fitting.for_table() if kb.is_table else fitting.for_graph()
+    """Trains ``model`` in place, as :func:`~torch_nary.train.train` does, and fits its evidence.
+
+    A model that has been trained before cannot stand trial. A graph then keeps the reranker of the
+    ``earlier`` evidence, if there is any. Otherwise the trials go to the untrained ``novice``.
+    """
+    fitting = _Fitting(model, novice or model, kb.unique(), valid, settings, seed, callback)
+    if kb.is_table:
+        return fitting.for_table()
+    return fitting.for_graph(earlier if isinstance(earlier, GraphEvidence) else None)
 
 
 def table_evidence(
@@ -68,7 +85,7 @@ def table_evidence(
     evidence = TableEvidence(groupings, reranker, links.scale, partial, links)
     scorer = evidence.scorer(model, facts)
     if examples := _cell_examples(scorer, valid, _PARTIAL_ROWS * partial, _MOST, rng, None):
-        reranker.fit(examples, _cell_settings(examples, None), random)
+        reranker.fit(examples, _cell_settings(examples, None), rng)
     return evidence
 
 
@@ -78,25 +95,30 @@ class _Fitting:
     def __init__(
         self,
         model: Model,
+        tried: Model,
         kb: KnowledgeBase,
         valid: KnowledgeBase,
         settings: Settings,
         seed: int,
-        bar: ProgressBar,
+        callback: Callback,
     ) -> None:
         self.model, self.kb, self.valid, self.settings, self.seed = model, kb, valid, settings, seed
-        self.rng, self.stages = np.random.default_rng(seed), Stages(bar, settings.time_budget)
+        self.rng, self.stages = np.random.default_rng(seed), Stages(callback, settings.time_budget)
+        self.tried = tried
         self.partial = model.head.accepts_partial and settings.partial_queries > 0
 
-    def for_graph(self) -> GraphEvidence:
+    def for_graph(self, earlier: GraphEvidence | None) -> GraphEvidence:
         """After the trials, each member trains on with all facts."""
         kb, members, sizes = self.kb, len(self.model.members), self._slices(10, 4, _MOST)
+        sizes = [] if earlier else sizes
         training, counting = 0.68 / (len(sizes) + members), 0.14 / (len(sizes) + 1)
-        examples, scale = [], None
+        examples, scale = [], earlier.scale if earlier else None
         for trial in self._trials(sizes, None, training):
             scale = scale or fit_scale(trial.scorer, trial.held, KnownAnswers(kb, asked=trial.held))
             examples += self._walk(trial, scale, counting, 0.08 / len(sizes), len(sizes))[2]
-        reranker = self._fit(Reranker(), examples, _RERANKER, 0.06)
+        reranker = self._fit(
+            deepcopy(earlier.reranker) if earlier else Reranker(), examples, _RERANKER, 0.06
+        )
         self._train(training * members)
 
         index, scale = FactIndex(kb, kb), scale or 1.0
@@ -109,9 +131,8 @@ class _Fitting:
         """Several members stay as their trials left them: together they have seen every row."""
         kb, members, linked = self.kb, len(self.model.members), _is_linked(self.kb)
         sizes = self._slices(5, 5, _MOST // max(members, 2))
-        again = (
-            not 1 < members <= len(sizes) or reads_the_facts(self.model) or "AGAIN" in os.environ
-        )
+        stays = 1 < members <= len(sizes) and self.tried is self.model
+        again = not stays or reads_the_facts(self.model)
         training = (0.5 if linked else 0.65) / (len(sizes) + members * again)
         trials = list(self._trials(sizes, None if again else self.valid, training))
         scale = fit_scale(trials[0].scorer, trials[0].held, None) if trials else 1.0
@@ -160,26 +181,22 @@ class _Fitting:
         self, sizes: list[int], valid: KnowledgeBase | None, share: float
     ) -> Iterator[Trial]:
         return run_trials(
-            self.model, self.kb, valid, sizes, self.settings, self.rng, self.stages, share
+            self.tried, self.kb, valid, sizes, self.settings, self.rng, self.stages, share
         )
 
     def _train(self, share: float) -> None:
         job = (self.model, self.kb, self.valid, self.settings, self.seed)
-        train_members(*job, self.stages.bar, share)
+        train_members(*job, self.stages.callback, share)
 
     def _fit(
-        self,
-        ranker: Reranker | CellReranker,
-        examples: list[Example],
-        settings: Settings,
-        share: float,
-    ):
+        self, ranker: Ranker, examples: list[Example], settings: Settings, share: float
+    ) -> Ranker:
         seconds = self.stages.begin("fitting the reranker", share)
         if examples:
-            ranker.fit(examples, replace(settings, time_budget=seconds))
+            ranker.fit(examples, replace(settings, time_budget=seconds), self.rng)
         return ranker
 
-    def _calibrated(self, ranker, examples: list[Example]):
+    def _calibrated(self, ranker: Ranker, examples: list[Example]) -> Ranker:
         if examples:
             ranker.calibrate(examples)
         for (
@@ -241,18 +258,17 @@ class _Fitting:
 
 
 def _is_linked(kb: KnowledgeBase) -> bool:
-    """Whether rows can lead to others: through a type that several columns share, or through ids."""
-    if "LINKED" in os.environ:
-        return os.environ["LINKED"] == "1"
+    """Whether a table is a graph too: columns share a type, or it is narrow and holds ids."""
     words = kb.vocabulary
-    shared = np.bincount(words.role_type, minlength=len(words.types)) > 1
-    if words.schema.relation_column:
-        shared = (
-            np.bincount(np.unique([(r.type, hash(r.name)) for r in words.roles], axis=0)[:, 0]) > 1
-        )
-    sizes = np.array([len(own) for own in words.candidates])
-    several = kb.num_relations > 1 and not words.schema.relation_column
-    return bool((shared & (several | (sizes >= _LINKED))).any())
+    first = np.unique(role_columns(words), return_index=True)[1]
+    kinds, relations = words.role_type[first], words.role_relation[first]
+    sizes = words.num_candidates[first]
+    shared = np.bincount(kinds)[kinds] > 1
+    joins = not words.schema.relation_column and len(distinct(kinds << 32 | relations)) > len(
+        distinct(kinds)
+    )
+    narrow = kb.arity.max() <= _NARROW and (sizes >= _IDS).sum() >= 2
+    return bool(joins or narrow or (shared & (sizes >= _PEERS)).any())
 
 
 def _cell_examples(

@@ -45,8 +45,8 @@ def fit_auditor(index: FactIndex, patterns: Patterns) -> GraphEvidence:
         lists, _ = shortlist(index, patterns, QueryBatch.of_slots(kb, batch), counts, 1.0, True)
         answer = torch.from_numpy(kb.vocabulary.column[kb.entity[batch]])
         examples.append(Example.of(lists, answer))
-    reranker = Reranker(random := torch.Generator().manual_seed(0))
-    reranker.fit(examples, _FITTING, random)
+    reranker = Reranker(torch.Generator().manual_seed(0))
+    reranker.fit(examples, _FITTING, rng)
     return GraphEvidence(patterns, reranker, 1.0)
 
 

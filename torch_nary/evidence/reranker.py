@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 from torch.nn import Buffer, Linear, Module
 
 from torch_nary.evidence.shortlist import EMPTY_PRIOR, FEATURES, Shortlists
-from torch_nary.train import Schedule, Settings
+from torch_nary.ops import Shard
+from torch_nary.train import Callback, Run, Settings, run_to_end
 
 _WIDTH = 48
 NEVER = -1e4
@@ -39,6 +41,8 @@ class ListRanker(Module):
     """Gives the log-probability of each place in a list: the softmax of a ``blend`` of opinions."""
 
     blend: Tensor
+    stiffness = 5.0
+    """How firmly :meth:`calibrate` holds the ``blend`` where it is."""
 
     def opinions(self, lists: Any) -> Tensor:
         """``[B, places, len(blend)]``."""
@@ -56,23 +60,12 @@ class ListRanker(Module):
 
     @torch.enable_grad()
     def fit(
-        self, examples: Sequence[Example], settings: Settings, random: torch.Generator | None = None
+        self, examples: Sequence[Example], settings: Settings, rng: np.random.Generator
     ) -> None:
         """Learns all but the ``blend``."""
-        lists, answer = Example.joined(examples)
-        self.prepare(lists)
-        optimizer = torch.optim.AdamW(self.parameters(), weight_decay=settings.weight_decay)
-        schedule = Schedule(settings, -(-len(answer) // settings.batch_size))
-        while schedule.done < 1:
-            for batch in torch.randperm(len(answer), generator=random).split(settings.batch_size):
-                if schedule.done >= 1:
-                    return
-                optimizer.param_groups[0]["lr"] = schedule.lr
-                loss = F.nll_loss(self(type(lists)(*(t[batch] for t in lists))), answer[batch])
-                (loss + self.penalty() / len(answer)).backward()
-                optimizer.step()
-                optimizer.zero_grad()
-                schedule.advance()
+        objective = _Likelihood(self, Example.joined(examples), settings.batch_size)
+        self.prepare(objective.examples.lists)
+        run_to_end(Run(self, objective, settings, rng, Shard()), Callback())
 
     @torch.enable_grad()
     def calibrate(self, examples: Sequence[Example]) -> None:
@@ -94,7 +87,27 @@ class ListRanker(Module):
         optimizer.step(loss)
         self.blend[:] = blend.detach()
 
-    stiffness = 5.0
+
+class _Likelihood:
+    """The trainer's objective: how likely a ranker finds its examples' answers."""
+
+    table = None
+
+    def __init__(self, ranker: ListRanker, examples: Example, batch_size: int) -> None:
+        self._ranker, self.examples = ranker, examples
+        self.per_epoch = -(-len(examples.answer) // batch_size)
+
+    def order(self, rng: np.random.Generator) -> np.ndarray:
+        return rng.permutation(len(self.examples.answer))
+
+    def __call__(self, examples: np.ndarray, step: int) -> Tensor:
+        (lists, answer), batch = self.examples, torch.from_numpy(examples)
+        loss = F.nll_loss(self._ranker(type(lists)(*(t[batch] for t in lists))), answer[batch])
+        (loss + self._ranker.penalty() / len(answer)).backward()
+        return loss.detach()
+
+    def release(self) -> None:
+        pass
 
 
 class Reranker(ListRanker):

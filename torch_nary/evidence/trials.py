@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -13,7 +13,7 @@ from torch_nary.data.fact_nodes import node_table
 from torch_nary.data.splits import deal
 from torch_nary.evaluate import EmbeddingScorer
 from torch_nary.nn import GmTransH, Model, NodePiece
-from torch_nary.train import ProgressBar, Settings, train
+from torch_nary.train import Callback, Settings, train
 
 
 class Trial(NamedTuple):
@@ -25,14 +25,14 @@ class Trial(NamedTuple):
 
 
 class Stages(NamedTuple):
-    """Shares out the progress bar and the time budget."""
+    """Shares out a fit's progress and its time budget."""
 
-    bar: ProgressBar
+    callback: Callback
     budget: float | None
 
     def begin(self, name: str, share: float) -> float | None:
         """Starts a stage, and gives the seconds that it may take."""
-        self.bar.stage(name, share)
+        self.callback.on_stage(name, share)
         return self.budget and self.budget * share
 
 
@@ -65,7 +65,7 @@ def run_trials(
         )
         trained = _derived_from(member, rest)
         try:
-            train(trained, rest, valid, timed, int(rng.integers(1 << 32)), stages.bar)
+            train(trained, rest, valid, timed, int(rng.integers(1 << 32)), stages.callback)
         except KeyboardInterrupt:
             if earlier:  # A whole trial did better than a part of one.
                 member.load_state_dict(earlier)
@@ -95,8 +95,12 @@ def _derived_from(member: Model, kb: KnowledgeBase) -> Model:
         if isinstance(part, NodePiece):
             part.tokenize(kb.to_hetero_data())
     if isinstance(head := member.head, GmTransH):
-        keys, key_node, relation = map(torch.from_numpy, node_table(kb))
-        sizes = {"num_nodes": len(relation), "num_keys": len(keys)}
-        member.head = GmTransH(**head.arguments | sizes).match(keys, key_node, relation)
-        member.head.to(head.centre)
+        member.head = regrouped(type(head), head.arguments, kb).to(head.centre)
     return member
+
+
+def regrouped(kind: type[GmTransH], arguments: dict[str, Any], kb: KnowledgeBase) -> GmTransH:
+    """A new head with these constructor arguments, and with the groups of ``kb``."""
+    keys, key_node, relation = map(torch.from_numpy, node_table(kb))
+    sizes = {"num_nodes": len(relation), "num_keys": len(keys)}
+    return kind(**arguments | sizes).match(keys, key_node, relation)

@@ -70,7 +70,7 @@ def run_ogb(
                     parts = load_ogb(name, root)
                     for note in parts[0].notes:
                         bar.console.out(note)
-                bar.stage(f"seed {seed}", 1)
+                bar.on_stage(f"seed {seed}", 1)
                 options = {"checkpoint": scratch} | settings
                 result = _run(name, model, parts, dim, options, seed, device, bar)
                 bar.console.out(f"seed {seed}: valid MRR {result['valid']['mrr']:.4f}")
@@ -102,7 +102,7 @@ def _run(
         settings = settings.changed(**options)
         history = train(model.to(device), kb, valid, settings, seed, bar)
 
-    bar.stage(f"seed {seed}: ranking", 0)
+    bar.on_stage(f"seed {seed}: ranking", 0)
     start = time.monotonic()
     with torch.no_grad():
         x = vectors_for(model.encoder, kb, settings, shard).own()

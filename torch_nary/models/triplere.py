@@ -41,8 +41,11 @@ def triplere_nodepiece(kb: KnowledgeBase, dim: int = 128) -> tuple[Model, Settin
     return Model(encoder, _head(kb, dim, u=1.0), SoftmaxLoss(smoothing=0.1)), settings
 
 
-def _head(kb: KnowledgeBase, dim: int, **options: float) -> TripleRE:
-    """Each relation's second role is its tail."""
+def tail_roles(kb: KnowledgeBase) -> list[int]:
+    """Each relation's second role."""
     own = kb.vocabulary.own_roles
-    tails = [roles[1] for relation, roles in own.items() if relation != SHARED and len(roles) > 1]
-    return TripleRE(kb.num_relations, kb.num_roles, dim, tail_roles=tails, **options)
+    return [roles[1] for relation, roles in own.items() if relation != SHARED and len(roles) > 1]
+
+
+def _head(kb: KnowledgeBase, dim: int, **options: float) -> TripleRE:
+    return TripleRE(kb.num_relations, kb.num_roles, dim, tail_roles=tail_roles(kb), **options)

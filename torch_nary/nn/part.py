@@ -35,3 +35,11 @@ class Part(Module):
                 arguments["*"] = value
         object.__setattr__(self, "arguments", arguments)
         return self
+
+    @property
+    def current_arguments(self) -> dict[str, Any]:
+        """The ``arguments``, with any part that has been swapped for another since construction."""
+        children = self.named_children()
+        return self.arguments | {
+            k: v for k, v in children if isinstance(self.arguments.get(k), Part)
+        }

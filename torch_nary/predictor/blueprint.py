@@ -51,13 +51,7 @@ def describe(value: Any) -> Any:
         origin = {"kind": _KEYS[type(value)]} if type(value) in _KEYS else {"own": name}
         if "*" in value.arguments:
             raise InputError(f"{name} cannot be saved: its constructor must name its arguments.")
-        # A part may have been swapped for another since construction.
-        parts = {
-            k: v for k, v in value.named_children() if isinstance(value.arguments.get(k), Part)
-        }
-        return origin | {
-            "arguments": {k: describe(v) for k, v in (value.arguments | parts).items()}
-        }
+        return origin | {"arguments": {k: describe(v) for k, v in value.current_arguments.items()}}
     if isinstance(value, list | tuple | range):
         return [describe(item) for item in value]
     if isinstance(value, np.generic | np.ndarray | Tensor):

@@ -1,23 +1,31 @@
 """``fit``: from facts to a predictor."""
 
 import logging
+import sys
 import warnings
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 
 from torch_nary import models
-from torch_nary.data import KnowledgeBase, check_facts, share_vocabulary
+from torch_nary.data import SPLITS, KnowledgeBase, check_facts, share_vocabulary
 from torch_nary.data.columns import predictable
-from torch_nary.errors import InputError
+from torch_nary.data.overlap import check_overlap
+from torch_nary.errors import InputError, printable
 from torch_nary.evidence import Evidence, train_with_evidence
 from torch_nary.nn import Ensemble, Loss, Model, ShardedEncoder
+from torch_nary.ops import Shard
 from torch_nary.predictor.device import resolve_device
 from torch_nary.predictor.labels import in_ids_of
 from torch_nary.predictor.predictor import Predictor
-from torch_nary.train import ProgressBar, Settings, train_members
-from torch_nary.train.vectors import tokenize_all
+from torch_nary.predictor.warm_start import continued_facts, grown, untrained_like
+from torch_nary.train import Callback, Callbacks, ProgressBar, Settings, train_members
+
+_SHOWN = 1000  # The most valid rows that a table's figures are shown for.
 
 
 def fit(
@@ -26,6 +34,7 @@ def fit(
     test: KnowledgeBase | None = None,
     *,
     model: str | Model = "default",
+    start: Predictor | None = None,
     epochs: int | None = None,
     dim: int | None = None,
     loss: Loss | None = None,
@@ -35,6 +44,7 @@ def fit(
     seed: int = 0,
     device: str | torch.device = "cpu",
     progress: bool = True,
+    callbacks: Iterable[Callback] = (),
     **settings: Any,
 ) -> Predictor:
     """Trains a model on ``train``.
@@ -47,6 +57,8 @@ def fit(
         valid: The facts that choose the best weights and stop training early.
         test: Facts to keep with the model for ``evaluate``. Training never looks at them.
         model: A model's name, or a :class:`~torch_nary.nn.Model`, which is trained in place.
+        start: A predictor whose model and settings are copied and trained on, in place of
+            ``model``. The facts meet it by label, and may bring new entities, relations and roles.
         epochs: The most passes over the facts, in place of the model's own.
         dim: The width of a named model's vectors.
         loss: A loss in place of the model's own.
@@ -55,9 +67,12 @@ def fit(
         absorb: Whether predictions draw on the valid and test facts too, which ``evaluate`` never
             does. Unless this is given, they do for all but the named benchmarks.
         paper: Whether a named model takes its paper's loss and settings, not the tuned ones.
-        seed: The same seed gives the same result, on the same machine and thread count.
+        seed: The same seed gives the same result, on the same machine and thread count. Your own
+            model has its initial weights already, so seed PyTorch before you build it.
         device: Where to train and predict.
-        progress: Whether to show a progress bar on standard error.
+        progress: Whether to show a progress bar on standard error, and then how well each of a
+            table's columns can be filled.
+        callbacks: Are told how the fit goes, and can stop its training.
         **settings: Fields of :class:`~torch_nary.train.Settings`, such as ``lr`` and
             ``time_budget``, in place of the model's own.
     """
@@ -74,60 +89,89 @@ def fit(
         raise InputError(f"dim={dim} must be a width above 0, and goes with a model's name.")
     if paper and not isinstance(model, str):
         raise InputError("paper=True goes with a model's name.")
+    if start is not None and (
+        not isinstance(start, Predictor) or model != "default" or dim or paper
+    ):
+        raise InputError("start must be a Predictor, and takes the place of model, dim and paper.")
     device = resolve_device(device)
-    empty = train.select(slice(0))
-    train, valid, test = share_vocabulary(train, valid or empty, test or empty)
-    if isinstance(model, str):  # The user's own is sized for the vocabulary as it is.
-        (train, valid, test), notes = predictable([train, valid, test])
-        for note in notes:
-            logging.getLogger("torch_nary").warning(note)
-    else:
-        train, valid, test = in_ids_of(model, train, valid, test)
+    empty = KnowledgeBase.empty(train.vocabulary)
+    train, valid, test = _matched(model, start, train, valid or empty, test or empty)
 
     with torch.random.fork_rng([device] if device.type == "cuda" else []):
         torch.manual_seed(seed)
-        if isinstance(model, str):
+        if start:
+            name, model = start.record.get("model", "custom"), grown(start.model, train)
+            chosen = Settings(**start.record.get("settings", {}) | {"time_budget": None})
+        elif isinstance(model, str):
             name, (model, chosen) = model, models.build(model, train, dim, paper)
         else:
             name, chosen = "custom", Settings()
-            tokenize_all(model.encoder, train)
+        if start or name == "custom":
+            model.encoder.prepare(train.to_hetero_data)
             _check_size(model, train)
+        if evidence is None:
+            evidence = bool(start.evidence) if start else name == "default"
+        trained = start or any(getattr(part, "vocabulary", None) for part in model.modules())
         if loss is not None:
             members = [Model(member.encoder, member.head, loss) for member in model.members]
             model = Ensemble(members) if isinstance(model, Ensemble) else members[0]
         chosen = chosen.changed(**settings)
         if chosen.partial_queries and model.head.binary:
             raise InputError("partial_queries would leave a triple's query with nothing given.")
-        job = (model.to(device), train, valid, chosen, seed, progress)
-        model, learnt, record = _train(*job, name == "default" if evidence is None else evidence)
+        # Trials need a model that has not learnt the facts that they hold out.
+        novice = untrained_like(model, train).to(device) if trained and evidence else None
+        earlier = start.evidence if start else None
+        work = (
+            partial(train_with_evidence, novice=novice, earlier=earlier)
+            if evidence
+            else train_members
+        )
+        job = partial(work, model.to(device), train, valid, chosen, seed)
+        model, learnt, record = _train(model, job, progress, callbacks)
     record |= {
         "model": name,
         "seed": int(seed),
         "settings": asdict(replace(chosen, checkpoint=None)),
     }
     record["absorb"] = not train.vocabulary.benchmark if absorb is None else absorb
-    return Predictor(model, train, valid, test, record, learnt)
+    predictor = Predictor(model, train, valid, test, record, learnt)
+    if progress and train.is_table and len(valid) and not Shard.current().index:
+        sample = valid.select(np.random.default_rng(0).permutation(len(valid))[:_SHOWN])
+        print(*map(printable, predictor.evaluate(sample).in_words), sep="\n", file=sys.stderr)
+    return predictor
+
+
+def _matched(
+    model: str | Model, start: Predictor | None, *parts: KnowledgeBase
+) -> list[KnowledgeBase]:
+    """Train, valid and test on the vocabulary that the model is to have."""
+    if start:
+        matched = continued_facts(start, *parts)
+    elif isinstance(model, Model):
+        matched = in_ids_of(model, *parts)
+    else:
+        matched, notes = predictable(share_vocabulary(*parts))
+        for note in notes:
+            logging.getLogger("torch_nary").warning(note)
+    for name, kb in zip(SPLITS[1:], matched[1:], strict=True):
+        check_overlap(matched[0], kb, name)
+    return matched
 
 
 def _train(
     model: Model,
-    train: KnowledgeBase,
-    valid: KnowledgeBase,
-    settings: Settings,
-    seed: int,
+    job: Callable[[Callback], Evidence | None],
     progress: bool,
-    evidence: bool,
+    callbacks: Iterable[Callback],
 ) -> tuple[Model, Evidence | None, dict[str, Any]]:
-    """The trained model, its evidence, and what there is to record of the run."""
+    """Runs the ``job`` that trains ``model``. Gives that, its evidence, and a record of the run."""
     for member in model.members:
         member.history = []
     learnt, record = None, dict[str, bool]()
+    listeners = Callbacks([bar := ProgressBar(progress), *callbacks])
     try:
-        with ProgressBar(progress) as bar:
-            if evidence:
-                learnt = train_with_evidence(model, train, valid, settings, seed, bar)
-            else:
-                train_members(model, train, valid, settings, seed, bar)
+        with bar:
+            learnt = job(listeners)
     except KeyboardInterrupt:
         if not (trained := [member for member in model.members if member.history]):
             raise
@@ -137,6 +181,8 @@ def _train(
         model = Ensemble(trained) if isinstance(model, Ensemble) else model
         record["interrupted"] = True
         warnings.warn("Training was interrupted. This is the best model so far.", stacklevel=3)
+    finally:
+        listeners.on_end()
     for owner in list(model.modules()):
         for name, part in owner.named_children():
             if isinstance(part, ShardedEncoder):

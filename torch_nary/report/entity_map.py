@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-import torch
 import torch.nn.functional as F
+from sklearn.manifold import TSNE
 from torch import Tensor
 
 from torch_nary.data import KnowledgeBase
@@ -12,7 +12,7 @@ from torch_nary.data import KnowledgeBase
 WIDTH, HEIGHT = 840, 520
 _MARGIN = 14
 _SHOWN, _NAMED = 600, 60
-_STEPS, _PERPLEXITY = 300, 12
+_PERPLEXITY = 12
 _LETTER, _LINE, _NAME = 6.2, 13, 24  # A name's rough pixels across and down, and its most letters.
 
 
@@ -34,7 +34,7 @@ def entity_map(x: Tensor, kb: KnowledgeBase) -> list[Dot]:
         turn[entities[(-degree[entities]).argsort(kind="stable")]] = np.arange(len(entities))
     shown = turn.argsort(kind="stable")
     shown = shown[degree[shown] > 0][:_SHOWN]
-    plane = t_sne(F.normalize(x[shown].float().cpu())).numpy()
+    plane = t_sne(F.normalize(x[shown].float().cpu()).numpy()).astype(float)
     plane = (plane - plane.min(0)) / np.ptp(plane, axis=0).clip(min=1e-9)
     plane = _MARGIN + plane * (np.array([WIDTH, HEIGHT]) - 2 * _MARGIN)
 
@@ -52,28 +52,9 @@ def entity_map(x: Tensor, kb: KnowledgeBase) -> list[Dot]:
     return dots
 
 
-def t_sne(x: Tensor) -> Tensor:
-    """``[n, 2]`` by exact t-SNE (van der Maaten and Hinton, 2008), from a fixed start."""
-    p = _neighbours(torch.cdist(x, x).square())
-    p = (p + p.T) / (2 * len(x))
-    y = 1e-4 * torch.randn(len(x), 2, generator=torch.Generator().manual_seed(0), dtype=x.dtype)
-    velocity = torch.zeros_like(y)
-    for step in range(_STEPS):
-        early = step < _STEPS // 4
-        near = torch.cdist(y, y).square_().add_(1).reciprocal_().fill_diagonal_(0)
-        pull = ((4 if early else 1) * p - near / near.sum().clamp(min=1e-12)) * near
-        gradient = pull.sum(1, keepdim=True) * y - pull @ y
-        velocity = (0.5 if early else 0.8) * velocity - len(x) / (4 if early else 1) * gradient
-        y = y + velocity
-    return y
-
-
-def _neighbours(distance: Tensor) -> Tensor:
-    """Each row's Gaussian over the others, with its width bisected to a fixed perplexity."""
-    distance = distance.fill_diagonal_(1e4)
-    target = np.log(min(_PERPLEXITY, max((len(distance) - 1) / 3, 1)))
-    sharpness = distance.new_zeros(len(distance), 1)
-    for step in range(12):
-        p = (-sharpness.exp() * distance).softmax(1)
-        sharpness += 4 / 2**step * (torch.special.entr(p).sum(1, keepdim=True) - target).sign()
-    return p
+def t_sne(x: np.ndarray) -> np.ndarray:
+    """``[n, 2]``, from a fixed start."""
+    if len(x) < 3:
+        return np.eye(len(x), 2)
+    perplexity = min(_PERPLEXITY, max((len(x) - 1) / 3, 1))
+    return TSNE(perplexity=perplexity, max_iter=500, init="random", random_state=0).fit_transform(x)

@@ -11,7 +11,6 @@ from torch_nary.errors import InputError
 from torch_nary.evidence import in_words
 from torch_nary.files import write_atomically
 from torch_nary.predictor import Predictor
-from torch_nary.report import charts, entity_map
 
 _SAMPLES, _ANSWERS = 6, 3
 
@@ -25,6 +24,13 @@ def write_report(predictor: Predictor, path: str | os.PathLike[str]) -> None:
 
 def render_report(predictor: Predictor) -> str:
     """One HTML page that runs no script and loads nothing."""
+    try:
+        from torch_nary.report import entity_map
+        from torch_nary.report.charts import line_chart
+    except ImportError as error:
+        raise InputError(
+            f"The report needs: pip install matplotlib scikit-learn. ({error})"
+        ) from None
     pages = Environment(
         loader=PackageLoader("torch_nary.report", "."),
         autoescape=True,
@@ -38,22 +44,23 @@ def render_report(predictor: Predictor) -> str:
         predictor=predictor,
         words=predictor.train.vocabulary,
         metrics=predictor.evaluate() if tested else None,
-        curves=_curves(predictor.record.get("history", [])),
-        calibration=charts.line_chart("probability", "share right", said, right, shares=True),
+        curves=[
+            line_chart("epoch", *curve) for curve in _curves(predictor.record.get("history", []))
+        ],
+        calibration=line_chart("probability", "share right", said, right, shares=True),
         calibration_error=np.abs(np.subtract(said, right)).sum() / max(len(said), 1),
         dots=entity_map.entity_map(predictor.entity_vectors, predictor.train),
         samples=_samples(predictor),
-        plot=charts,
         plane=entity_map,
     )
 
 
-def _curves(history: list[dict[str, float]]) -> list[charts.Chart]:
+def _curves(history: list[dict[str, float]]) -> list[tuple[str, list[float], list[float]]]:
     curves = []
     for key, name in (("loss", "training loss"), ("valid_mrr", "valid MRR")):
         if epochs := [epoch for epoch in history if key in epoch]:
             x, y = ([epoch[field] for epoch in epochs] for field in ("epoch", key))
-            curves.append(charts.line_chart("epoch", name, x, y))
+            curves.append((name, x, y))
     return curves
 
 

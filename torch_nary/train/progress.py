@@ -4,6 +4,7 @@ import random
 from contextlib import ExitStack
 
 from torch_nary.ops import Shard
+from torch_nary.train.callbacks import Callback
 
 with ExitStack() as _afterwards:  # Importing Rich draws from Python's global generator.
     _afterwards.callback(random.setstate, random.getstate())
@@ -19,7 +20,7 @@ with ExitStack() as _afterwards:  # Importing Rich draws from Python's global ge
 _LINES = 20
 
 
-class ProgressBar(Progress):
+class ProgressBar(Progress, Callback):
     """A bar with the time left. Where no terminal can redraw it, it prints a few lines."""
 
     def __init__(self, enabled: bool) -> None:
@@ -39,22 +40,18 @@ class ProgressBar(Progress):
         self._task = self.add_task("", total=1)
         self._name, self._start, self._share, self._lines = "training", 0.0, 0.0, 0
 
-    def stage(self, name: str, share: float) -> None:
-        """Ends a stage, and begins one that takes this share of the bar."""
+    def on_stage(self, name: str, share: float) -> None:
         self._name, self._start, self._share = name, self._start + self._share, share
         self.update(self._task, description=name, completed=self._start)
 
-    def show(self, done: float) -> None:
-        """Moves the bar to this share of the stage."""
+    def on_step(self, done: float) -> None:
         self.update(self._task, completed=self._start + self._share * done)
 
-    def resumed(self, step: int, done: float) -> None:
-        """Says that the stage goes on from a checkpoint."""
+    def on_resume(self, step: int, done: float) -> None:
         self.console.out(f"{self._name}: resumed after step {step:,}")
         self.reset(self._task, completed=self._start + self._share * done)  # type: ignore[arg-type]
 
-    def report(self, record: dict[str, float]) -> None:
-        """Shows an epoch's figures."""
+    def on_epoch(self, record: dict[str, float]) -> None:
         text = f"{self._name}: epoch {record['epoch']}, loss {record['loss']:.3f}"
         if "valid_mrr" in record:
             text += f", valid MRR {record['valid_mrr']:.3f}"

@@ -1,5 +1,6 @@
 """The gradient of one share of the training facts."""
 
+import math
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
@@ -12,7 +13,7 @@ from torch import Tensor
 from torch_nary.data import KnowledgeBase, QueryBatch
 from torch_nary.loader import Batch, Sample, slot_batches
 from torch_nary.loader.negatives import OwnNegatives, SharedNegatives, with_pooled_types
-from torch_nary.loader.openings import OpenSlotSampler, fact_weights
+from torch_nary.loader.openings import OpenSlotSampler, epoch_order, epoch_size, fact_weights
 from torch_nary.nn import Model, OpenFacts, Rivals
 from torch_nary.ops import Rows, Shard, cpu, cuda
 from torch_nary.train.cuda_graphs import CudaGraphCache, can_replay
@@ -52,10 +53,22 @@ class Step:
             if settings.shared_negatives or count is None
             else OwnNegatives(kb, count, filtered, rng)
         )
+        self.table, steps, size = self.vectors.table, settings.passes, epoch_size(kb)
+        if self.vectors.local or not model.encoder.uses_graph:
+            steps = max(steps, math.ceil(size / settings.batch_size))
+        self.per_epoch = min(steps, size)
         self._bfloat16 = settings.bfloat16 and _has_bfloat16(self._device)
         self._replay = None
         if cuda.compiled_for(next(model.parameters())) and not self._bfloat16 and can_replay(model):
             self._replay = CudaGraphCache([*model.head.parameters(), *model.loss.parameters()])
+
+    def order(self, rng: np.random.Generator) -> np.ndarray:
+        """The facts of an epoch."""
+        return epoch_order(self._kb, rng)
+
+    def release(self) -> None:
+        """Leaves the encoder as it was found, but for its values."""
+        self.vectors.release()
 
     def __call__(self, facts: np.ndarray, step: int = 0) -> Tensor:
         """Sets the gradient of this process's share of the mean loss, and returns that share."""

@@ -7,9 +7,9 @@ import torch
 from torch_nary.data import KnowledgeBase
 from torch_nary.nn import Model, ShardedEncoder
 from torch_nary.ops import Shard
+from torch_nary.train.callbacks import Callback
 from torch_nary.train.checkpoint import Checkpoint
 from torch_nary.train.interrupt import held_interrupt
-from torch_nary.train.progress import ProgressBar
 from torch_nary.train.run import Run
 from torch_nary.train.settings import Settings
 
@@ -20,7 +20,7 @@ def train(
     valid: KnowledgeBase | None,
     settings: Settings,
     seed: int,
-    bar: ProgressBar,
+    callback: Callback,
 ) -> list[dict[str, float]]:
     """Trains ``model`` in place, and leaves it with the weights that did best on ``valid``.
 
@@ -32,32 +32,41 @@ def train(
     """
     shard = Shard.current()
     seed = _agree(model, seed, shard)
-    run = Run(model, kb, valid, settings, seed, shard)
+    run = Run.on_facts(model, kb, valid, settings, seed, shard)
     checkpoint = None
     if settings.checkpoint is not None:
         checkpoint = Checkpoint(model, [kb, valid] if valid else [kb], settings, seed, shard)
         if state := checkpoint.load():
             run.resume(*state)
-            bar.resumed(run.schedule.steps, run.schedule.done)
+            callback.on_resume(run.schedule.steps, run.schedule.done)
         del state
 
-    model.history, saved, stop = run.history, run.schedule.seconds, False
+    model.history = run.history
+    run_to_end(run, callback, checkpoint)
+    return run.history
+
+
+def run_to_end(run: Run, callback: Callback, checkpoint: Checkpoint | None = None) -> None:
+    """The one training loop, for models and rerankers alike."""
+    shard, saved, stop, ended = run.shard, run.schedule.seconds, False, False
     with held_interrupt() as pressed:
         while not (run.over or stop):
-            stop = run.step(pressed.is_set())
-            bar.show(run.schedule.done)
-            if record := run.review():
-                bar.report(record)
-            due = run.schedule.seconds - saved >= settings.checkpoint_every
+            # Processes that train together learn of a callback's wish with the next step's loss.
+            stop, ended = run.step(pressed.is_set(), ended)
+            alone, wish = shard.count == 1, callback.on_step(run.schedule.done)
+            if record := run.review(ended or bool(wish and alone)):
+                wish = callback.on_epoch(record) or wish
+            if (ended := bool(wish)) and alone and not run.over:
+                run.review(stop=True)
+            due = run.schedule.seconds - saved >= run.settings.checkpoint_every
             if checkpoint and (due or stop or run.over):
                 checkpoint.save(run.schedule.steps, *run.state())
                 saved = max(shard.each(run.schedule.clock))
         if not run.over:
             run.review(stop=True)
-        run.vectors.release()
+        run.objective.release()
     if stop or any(shard.each(pressed.is_set())):
         raise KeyboardInterrupt
-    return run.history
 
 
 def train_members(
@@ -66,15 +75,17 @@ def train_members(
     valid: KnowledgeBase | None,
     settings: Settings,
     seed: int,
-    bar: ProgressBar,
+    callback: Callback,
     share: float = 1.0,
 ) -> None:
-    """Trains each member of ``model`` within ``share`` of the bar and of the time budget."""
+    """Trains each member of ``model`` within ``share`` of the fit and of the time budget."""
     count = len(model.members)
     budget = settings.time_budget and settings.time_budget * share / count
     for i, member in enumerate(model.members):
-        bar.stage("training" if count == 1 else f"training {i + 1} of {count}", share / count)
-        train(member, kb, valid, replace(settings, time_budget=budget), seed + i, bar)
+        callback.on_stage(
+            "training" if count == 1 else f"training {i + 1} of {count}", share / count
+        )
+        train(member, kb, valid, replace(settings, time_budget=budget), seed + i, callback)
 
 
 def _agree(model: Model, seed: int, shard: Shard) -> int:

@@ -15,7 +15,7 @@ _CONTESTS = 50_000  # or of this many that bring their own few negatives.
 _VISIBLE = 300_000  # About the most visible slots of their queries, which bounds wide tables.
 
 
-class Best:
+class EarlyStopping:
     """The weights with the highest valid MRR so far, and the validations since."""
 
     def __init__(self, model: Model, kb: KnowledgeBase, valid: KnowledgeBase, vectors: Vectors):
@@ -24,7 +24,7 @@ class Best:
         contest = isinstance(valid, Contest)
         order = order[: 1 + (valid.arity[order] ** 2).cumsum().searchsorted(_VISIBLE)]
         self._sample = valid.select(order[: _CONTESTS if contest else _FACTS])
-        raw = contest or kb.is_table
+        raw = contest or kb.rows_recur  # Then a known answer is a good one.
         self._known = None if raw else KnownAnswers(kb, valid, asked=self._sample)
         self.mrr, self.misses = 0.0, 0
         self.weights: dict[str, Tensor] = {}
