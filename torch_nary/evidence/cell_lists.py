@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numba
 import numpy as np
 import torch
 from torch import Tensor
@@ -13,7 +12,8 @@ from torch_nary.data.ragged import split_by
 from torch_nary.evidence.groupings import GROUPINGS, Groupings
 from torch_nary.evidence.groups import RowIndex
 from torch_nary.evidence.shortlist import EMPTY_PRIOR
-from torch_nary.ops.top import top
+from torch_nary.ops import cpu
+from torch_nary.ops.cpu.indexing import top
 
 LENGTH = 30
 OTHERS, UNSEEN = LENGTH, LENGTH + 1
@@ -139,7 +139,7 @@ def plain_chances(
     return chance, np.where(chance.any(1), unseen[role], 1)
 
 
-@numba.njit(cache=True, nogil=True)
+@cpu.kernel(nogil=True)
 def _list(
     part: np.ndarray,
     answer: np.ndarray,

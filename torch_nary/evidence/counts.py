@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 
-import numba
 import numpy as np
 import torch
 
 from torch_nary.data import KnowledgeBase, KnownAnswers, QueryBatch
 from torch_nary.data.ragged import split_by
 from torch_nary.evidence.lookup import FactLookup
-from torch_nary.ops import rank
+from torch_nary.ops import cpu, rank
 
 _VISIT = 100  # The steps that a fact takes, where a candidate takes one: it is rarely in the cache.
 _SCORES, _QUERIES = 1 << 21, 512  # The most per batch.
@@ -67,7 +66,7 @@ def batches_by_role(
         yield role, candidates, np.split(group, np.arange(size, len(group), size))
 
 
-@numba.njit(cache=True)
+@cpu.kernel()
 def _add(
     scores: np.ndarray,
     open_role: int,

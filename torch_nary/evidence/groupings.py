@@ -10,12 +10,12 @@ import math
 import time
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from torch_nary.data.keys import RELATION, slot_keys
 from torch_nary.evidence.groups import RowIndex
 from torch_nary.evidence.hashing import EMPTY, cell_of, empty_cells, mix
+from torch_nary.ops import cpu
 
 _KEPT = (7, 3, 2, 1, 1)  # The most groupings of one column, of two, and so on.
 GROUPINGS, DEPTH = sum(_KEPT), len(_KEPT)
@@ -120,7 +120,7 @@ def _gain(tried: _Tried) -> float:
     return tried.gain
 
 
-@numba.njit(cache=True, nogil=True)
+@cpu.kernel(nogil=True)
 def _score(
     key: np.ndarray,
     cells: np.ndarray,

@@ -9,6 +9,7 @@ import numpy as np
 from torch_nary.data import KnowledgeBase, QueryBatch
 from torch_nary.data.ragged import equal_runs
 from torch_nary.data.roles import filled_share
+from torch_nary.ops import cpu
 
 
 class Answers(NamedTuple):
@@ -93,7 +94,7 @@ class FactLookup:
         return self.kb.keys[order], np.append(order, -1)
 
 
-@numba.njit(cache=True, nogil=True)
+@cpu.kernel(nogil=True)
 def _answers(
     wanted: np.ndarray,
     open_role: np.ndarray,

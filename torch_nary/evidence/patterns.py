@@ -97,7 +97,7 @@ def best_precisions(index: FactIndex, patterns: Patterns, queries: QueryBatch) -
     return np.concatenate(cpu.in_threads(best, parts))
 
 
-@numba.njit(cache=True, nogil=True)
+@cpu.kernel(nogil=True)
 def _best(graph: Graph, table: Patterns, queries: Queries, ballot: Ballot) -> np.ndarray:
     best = np.zeros(len(queries.relation))
     for q in range(len(best)):
