@@ -119,7 +119,9 @@ def test_the_official_metrics_need_no_float64_on_the_device(root):
     train, _, test = load_ogb("ogbl-biokg", root)
     model, _ = ogb_model("ogbl-biokg", "distmult", train, dim=8)
     head, x = model.eval().head, model.encoder()
-    scorers = [Scorer(head, vectors, train.vocabulary) for vectors in (x, x.as_subclass(OnMps))]
+    scorers = [
+        EmbeddingScorer(head, vectors, train.vocabulary) for vectors in (x, x.as_subclass(OnMps))
+    ]
     assert type(next(scorers[1].contests(test, np.arange(2)))[1]) is OnMps
     plain, on_device = (official_metrics("ogbl-biokg", scorer, test) for scorer in scorers)
     assert on_device == plain
@@ -143,7 +145,9 @@ def test_our_ranks_are_the_evaluators_and_a_brute_forces(root, name):
 
 def test_a_score_that_is_not_a_number_is_an_error(root):
     train, _, test = load_ogb("ogbl-wikikg2", root)
-    scorer = EmbeddingScorer(tn.nn.DistMult(6, 4), torch.full((200, 4), torch.nan), train.vocabulary)
+    scorer = EmbeddingScorer(
+        tn.nn.DistMult(6, 4), torch.full((200, 4), torch.nan), train.vocabulary
+    )
     with pytest.raises(tn.DivergenceError):
         official_metrics("ogbl-wikikg2", scorer, test)
 
