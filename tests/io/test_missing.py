@@ -9,7 +9,7 @@ from helpers import as_labels
 import torch_nary as tn
 from torch_nary.data.schema import Schema
 from torch_nary.io import Options
-from torch_nary.io.missing import without_missing
+from torch_nary.io.layouts.missing import without_missing
 from torch_nary.io.sources import open_source
 
 BIRDS = "island,mass,sex\nNorth,3750,male\nSouth,{0},{0}\nSouth,3250.5,{0}\nNorth,3400,female\n"

@@ -10,7 +10,7 @@ from torch_nary.datasets.catalog import BENCHMARKS, OGB
 from torch_nary.datasets.ogb import load_ogb
 from torch_nary.errors import InputError, unknown
 from torch_nary.io import read
-from torch_nary.io.text import unzipped
+from torch_nary.io.formats.text import unzipped
 
 EXAMPLE = Path(__file__).with_name("cast.csv")
 """A small table of made-up films: who played which character, in what, under whom and where."""

@@ -7,10 +7,10 @@ from typing import Any
 from torch_nary.data import KnowledgeBase, clean, share_vocabulary
 from torch_nary.data.limits import check_limits
 from torch_nary.errors import InputError
+from torch_nary.io.formats.table import Table
+from torch_nary.io.layouts.tables import read_tables
 from torch_nary.io.options import Options
 from torch_nary.io.sources import Part, Source, open_source
-from torch_nary.io.table import Table
-from torch_nary.io.tables import read_tables
 
 
 def read(

@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from torch_nary.data import KnowledgeBase, clean
 from torch_nary.errors import InputError
-from torch_nary.io.delimited import find_delimiter, split
-from torch_nary.io.layout import has_header
-from torch_nary.io.lists import read_lines
+from torch_nary.io.formats.delimited import find_delimiter, split
+from torch_nary.io.formats.rows import Rows
+from torch_nary.io.formats.sheet import Sheet
+from torch_nary.io.formats.table import Table
+from torch_nary.io.formats.text import Text, unzipped
+from torch_nary.io.layouts.lines import has_header, read_lines
 from torch_nary.io.options import Options
-from torch_nary.io.rows import Rows
-from torch_nary.io.sheet import Sheet
-from torch_nary.io.table import Table
-from torch_nary.io.text import Text, unzipped
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,7 +30,7 @@ _PREAMBLE = re.compile(r"(?:sep=(.)\n|# .*\n)+")  # Excel takes the delimiter fr
 def open_source(source: Source, options: Options) -> list[Part]:
     """A source's tables, or else its facts. Text alone is read without importing pandas."""
     if not isinstance(source, str | os.PathLike):
-        from torch_nary.io.frames import read_frame
+        from torch_nary.io.formats.frames import read_frame
 
         if not hasattr(source, "columns") or not hasattr(source, "convert_dtypes"):
             raise InputError(f"A source is a path or a DataFrame, not a {type(source).__name__}.")
@@ -41,21 +40,21 @@ def open_source(source: Source, options: Options) -> list[Part]:
     path = Path(source).expanduser()
     suffix, name = unzipped(path).suffix.lower(), clean(unzipped(path).stem)
     if suffix in _WORKBOOKS:
-        from torch_nary.io.workbook import read_workbook
+        from torch_nary.io.formats.workbook import read_workbook
 
         _require_table(str(path), options)
         return list(read_workbook(path, options))
     if suffix in (".xls", ".xlsb", ".ods"):
         raise InputError(f"{suffix} files are not read. Save {path} as .xlsx or .csv.")
     if suffix == ".parquet":
-        from torch_nary.io.frames import read_parquet
+        from torch_nary.io.formats.frames import read_parquet
 
         _require_table(str(path), options)
         return [read_parquet(path, name)]
 
     text = Text.read(path, options.encoding)
     if suffix in JSON_LINES or options.layout == "records":
-        from torch_nary.io.records import read_records
+        from torch_nary.io.formats.records import read_records
 
         part = read_records(text, name, options)
     else:

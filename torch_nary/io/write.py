@@ -14,11 +14,11 @@ import pyarrow as pa
 from torch_nary.data.schema import as_number
 from torch_nary.errors import InputError, unknown
 from torch_nary.files import write_atomically
-from torch_nary.io.frames import LISTS, as_text
-from torch_nary.io.sheet import Sheet
+from torch_nary.io.formats.frames import LISTS, as_text
+from torch_nary.io.formats.sheet import Sheet
+from torch_nary.io.formats.table import LIST
+from torch_nary.io.formats.text import Text, unzipped
 from torch_nary.io.sources import JSON_LINES
-from torch_nary.io.table import LIST
-from torch_nary.io.text import Text, unzipped
 
 FORMATS = (".csv", ".tsv", ".txt", ".xlsx", ".parquet", *JSON_LINES)
 
@@ -38,7 +38,7 @@ def write_frame(path: Path, frame: pd.DataFrame, name: str) -> None:
 def write_sheets(path: Path, sheets: Sequence[Sheet]) -> None:
     """Only a workbook takes more than one."""
     if (suffix := check_format(path)) == ".xlsx":
-        from torch_nary.io.xlsx import as_workbook
+        from torch_nary.io.formats.xlsx import as_workbook
 
         content = as_workbook(sheets)
     elif len(sheets) > 1:

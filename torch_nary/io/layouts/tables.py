@@ -11,11 +11,11 @@ from torch_nary.data.limits import MAX_ARITY
 from torch_nary.data.ragged import pointers
 from torch_nary.data.schema import Schema
 from torch_nary.errors import InputError, unknown
-from torch_nary.io.cells import Column, by_row, lookalikes, read_column, with_bins
-from torch_nary.io.missing import with_markers, without_missing
+from torch_nary.io.formats.table import Table
+from torch_nary.io.layouts.columns import Column, by_row, lookalikes, read_column, with_bins
+from torch_nary.io.layouts.missing import with_markers, without_missing
+from torch_nary.io.layouts.types import assign_types
 from torch_nary.io.options import Options
-from torch_nary.io.table import Table
-from torch_nary.io.types import assign_types
 
 
 def read_tables(tables: Sequence[Table], options: Options) -> KnowledgeBase:

@@ -6,8 +6,8 @@ import numpy as np
 
 from torch_nary.data.schema import as_number
 from torch_nary.errors import InputError, quoted
-from torch_nary.io.rows import Rows, number
-from torch_nary.io.text import Origin
+from torch_nary.io.formats.rows import Rows, number
+from torch_nary.io.formats.text import Origin
 
 _LARGEST = 1e15  # Whole numbers up to here add up exactly as floats.
 

@@ -9,9 +9,9 @@ import pandas as pd
 
 from torch_nary.data import clean
 from torch_nary.data.schema import as_number
-from torch_nary.io.frames import as_text
-from torch_nary.io.sheet import Sheet
-from torch_nary.io.text import Text
+from torch_nary.io.formats.frames import as_text
+from torch_nary.io.formats.sheet import Sheet
+from torch_nary.io.formats.text import Text
 
 
 class Cell(NamedTuple):

@@ -12,10 +12,10 @@ import pyarrow as pa
 
 from torch_nary.data import clean
 from torch_nary.errors import InputError
-from torch_nary.io.rows import as_array, encode
-from torch_nary.io.sheet import Sheet
-from torch_nary.io.table import LIST, Table
-from torch_nary.io.text import Origin, read_bytes
+from torch_nary.io.formats.rows import as_array, encode
+from torch_nary.io.formats.sheet import Sheet
+from torch_nary.io.formats.table import LIST, Table
+from torch_nary.io.formats.text import Origin, read_bytes
 
 LISTS = (list, tuple, set, np.ndarray)
 

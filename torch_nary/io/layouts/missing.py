@@ -8,8 +8,8 @@ from itertools import product
 import numpy as np
 
 from torch_nary.data.schema import Schema
-from torch_nary.io.rows import EMPTY, number
-from torch_nary.io.table import Table
+from torch_nary.io.formats.rows import EMPTY, number
+from torch_nary.io.formats.table import Table
 
 _CERTAIN = frozenset(
     "".join(letters)

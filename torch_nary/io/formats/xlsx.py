@@ -14,9 +14,9 @@ from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 from openpyxl.workbook.child import INVALID_TITLE_REGEX
 
 from torch_nary.errors import InputError
-from torch_nary.io.frames import as_text
-from torch_nary.io.sheet import Sheet
-from torch_nary.io.table import LIST
+from torch_nary.io.formats.frames import as_text
+from torch_nary.io.formats.sheet import Sheet
+from torch_nary.io.formats.table import LIST
 
 _ROWS, _COLUMNS, _TITLE = 1_048_576, 16_384, 31  # Excel's limits.
 _EXACT = 10**15  # It rounds larger whole numbers.

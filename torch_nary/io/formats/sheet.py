@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from torch_nary.io.text import Text
+from torch_nary.io.formats.text import Text
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from torch_nary.data.ragged import pointers
-from torch_nary.io.rows import Grid
-from torch_nary.io.text import Text
+from torch_nary.io.formats.rows import Grid
+from torch_nary.io.formats.text import Text
 
 _HOLE = "\0"  # Stands in for a quoted cell. No text has it.
 _INSIDE = '(?:[^"]|"")*'

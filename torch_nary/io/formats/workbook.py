@@ -17,12 +17,12 @@ from python_calamine import (
 
 from torch_nary.data import clean
 from torch_nary.errors import InputError, unknown
-from torch_nary.io.frames import as_text
+from torch_nary.io.formats.frames import as_text
+from torch_nary.io.formats.rows import Grid, Rows
+from torch_nary.io.formats.sheet import Sheet
+from torch_nary.io.formats.table import NoTableError, Table
+from torch_nary.io.formats.text import Origin, read_bytes
 from torch_nary.io.options import Options
-from torch_nary.io.rows import Grid, Rows
-from torch_nary.io.sheet import Sheet
-from torch_nary.io.table import NoTableError, Table
-from torch_nary.io.text import Origin, read_bytes
 
 
 def read_workbook(path: Path, options: Options) -> list[Table]:

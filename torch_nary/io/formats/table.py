@@ -1,4 +1,4 @@
-"""A table's header and cells, whatever it was saved as."""
+"""A table's header and cells, whatever format it was saved in."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -9,12 +9,11 @@ import numpy as np
 
 from torch_nary.data.ragged import split_by
 from torch_nary.errors import InputError
-from torch_nary.io.counts import read_counts
-from torch_nary.io.header import find_header, repeats_of_header
+from torch_nary.io.formats.rows import EMPTY, Rows, number
+from torch_nary.io.formats.sheet import Sheet
+from torch_nary.io.formats.text import Origin
+from torch_nary.io.layouts.counts import read_counts
 from torch_nary.io.options import Options
-from torch_nary.io.rows import EMPTY, Rows, number
-from torch_nary.io.sheet import Sheet
-from torch_nary.io.text import Origin
 
 LIST = "\0"
 """Joins the values of a cell that was saved as a list."""
@@ -151,3 +150,43 @@ class Table:
             for i, at in split_by(index[order], order)
             if names[i]
         ]
+
+
+_TITLE = 20  # The most rows that may stand above a header which no option names.
+
+
+def find_header(rows: Rows, line: int | None = None) -> int:
+    """The row at ``line``, or else the first that is no title.
+
+    A title has one cell, or too few for the rows below, or an empty row and more columns below it.
+    """
+    if line is not None:
+        if line not in rows.line:
+            raise InputError(f"header_row={line}, but {rows.origin.name} has nothing in that row.")
+        return int(np.searchsorted(rows.line, line))
+    filled = rows.count(rows.code != EMPTY)
+    typical, top = np.median(filled), filled[:_TITLE]
+    lacks_first = rows.code[rows.start[:_TITLE]] == EMPTY  # As above row numbers.
+    fits = (top > 1) & (2 * top > typical)
+    fits[:-1] &= (np.diff(rows.index[:_TITLE]) == 1) | (top[:-1] + lacks_first[:-1] >= top[1:])
+    return int(fits.argmax())
+
+
+def repeats_of_header(rows: Rows, top: int, certain: bool) -> np.ndarray:
+    """A mask of the rows that are the header again, as in files that were joined.
+
+    Unless it is ``certain``, a header that looks like one of the rows is refused, lest that fact
+    be lost.
+    """
+    header = np.full(rows.length.max(), EMPTY)
+    header[: rows.length[top]] = rows.code[rows.row == top]
+    again = (rows.row > top) & (rows.code == header[rows.column]) & (rows.code != EMPTY)
+    repeats = rows.count(again) == np.count_nonzero(header)
+    times = np.bincount(rows.code[again & ~repeats[rows.row]], minlength=1)
+    if times.max() > 1 and not certain:
+        raise rows.origin.error(
+            int(rows.line[top]),
+            f"this seems no header, as {rows.labels[times.argmax()]!r} recurs below it. Add one, "
+            "or give header_row= (--header-row), or layout= (--layout) as 'tuples' or 'statements'",
+        )
+    return repeats

@@ -14,8 +14,8 @@ from torch_nary.data import clean
 from torch_nary.data.ragged import expand, pointers
 from torch_nary.data.schema import WHOLE, Schema, number_in
 from torch_nary.errors import InputError, quoted
-from torch_nary.io.rows import number
-from torch_nary.io.table import LIST, Table
+from torch_nary.io.formats.rows import number
+from torch_nary.io.formats.table import LIST, Table
 
 
 class Column(NamedTuple):

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from torch_nary.data import clean
 from torch_nary.data.ragged import expand, pointers
 from torch_nary.errors import InputError
-from torch_nary.io.text import Origin
+from torch_nary.io.formats.text import Origin
 
 EMPTY = 0
 """The code of an empty cell."""

@@ -11,12 +11,12 @@ import pandas as pd
 
 from torch_nary.data import KnowledgeBase
 from torch_nary.errors import InputError
-from torch_nary.io.frames import as_text, read_frame
-from torch_nary.io.lists import read_lines
+from torch_nary.io.formats.frames import as_text, read_frame
+from torch_nary.io.formats.rows import Grid, Rows
+from torch_nary.io.formats.table import LIST, Table
+from torch_nary.io.formats.text import Text
+from torch_nary.io.layouts.lines import read_lines
 from torch_nary.io.options import Options
-from torch_nary.io.rows import Grid, Rows
-from torch_nary.io.table import LIST, Table
-from torch_nary.io.text import Text
 
 _BETWEEN = re.compile(r"[\s,\[\]]*")
 

@@ -1,0 +1,1 @@
+"""Layouts: from rows of cells to facts."""

@@ -1,0 +1,116 @@
+"""Lines with no header as facts: the ``tuples`` and ``statements`` layouts."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from torch_nary.data import SHARED, KnowledgeBase, Role, Vocabulary
+from torch_nary.data.ragged import pointers
+from torch_nary.data.triples import MAIN_ROLES, triple_roles
+from torch_nary.errors import InputError
+from torch_nary.io.formats.rows import EMPTY, Rows, number
+from torch_nary.io.formats.table import find_header
+from torch_nary.io.layouts.counts import take_counts
+
+
+def read_lines(rows: Rows, layout: str | None, count_column: str | int | None) -> KnowledgeBase:
+    """A fact per line. Without a ``layout``, it is the one that clearly fits."""
+    count, notes = np.ones(len(rows)), list[str]()
+    if count_column is not None:
+        rows, count, notes = take_counts(rows, count_column)
+    if layout is None:
+        layout = detect_layout(rows)
+        notes.insert(0, f"Read {rows.origin.name} in the {layout} layout.")
+    kb = read_tuples(rows) if layout == "tuples" else read_statements(rows)
+    return replace(kb, notes=tuple(notes), count=count)
+
+
+_FLAWS = 0.05  # A share of odd rows that still fits, so that the reader can point them out.
+
+
+def detect_layout(rows: Rows) -> str:
+    """Whichever of tuples and statements clearly fits, or an error that asks for the layout."""
+    fits = []
+    if _holds_relations(rows, rows.column == 0):
+        fits.append("tuples")
+    if np.mean(rows.length % 2 == 0) <= _FLAWS and _holds_relations(rows, rows.column % 2 == 1):
+        fits.append("statements")
+    if len(fits) != 1:
+        raise InputError(
+            f"The layout of {rows.origin.name} is not clear. Give layout= (--layout): 'table' for "
+            "a header row, 'tuples' for `relation e1 ... en`, 'statements' for `s r o ...`."
+        )
+    return fits[0]
+
+
+def has_header(rows: Rows) -> bool:
+    """The first row's values occur nowhere below it, though values in some column do recur."""
+    top = find_header(rows)
+    below = (rows.row > top) & (rows.code != EMPTY)
+    count = np.bincount(rows.code[below], minlength=len(rows.labels))
+    if count[rows.code[rows.row == top]].any() or rows.length[top:].max() > rows.length[top]:
+        return False
+    column = rows.column[below]
+    return bool(
+        (np.bincount(column, count[rows.code[below]] > 1) > 0.9 * np.bincount(column)).any()
+    )
+
+
+def _holds_relations(rows: Rows, cells: np.ndarray) -> bool:
+    """These cells have few values, which occur in no other cell."""
+    is_relation = np.bincount(rows.code[cells], minlength=len(rows.labels)) > 0
+    elsewhere = is_relation[rows.code[~cells]]
+    few = 0 < 2 * is_relation.sum() <= cells.sum()
+    return bool(few and len(elsewhere) and elsewhere.mean() <= _FLAWS / 2)
+
+
+def read_tuples(rows: Rows) -> KnowledgeBase:
+    """A role is a relation's position, named from ``"1"``."""
+    rows.refuse(rows.length < 3, "expected a relation and at least two entities")
+    rows.refuse_gaps()
+    relation, relations = number(rows.code[rows.start], rows.labels)
+    arity = np.zeros(len(relations), np.int64)
+    np.maximum.at(arity, relation, rows.length - 1)
+    roles = [Role(str(i + 1), r) for r, n in enumerate(arity) for i in range(n)]
+    slot = rows.column > 0
+    role = (arity.cumsum() - arity)[relation[rows.row[slot]]] + rows.column[slot] - 1
+    return untyped("tuples", rows, relation, relations, slot, role, roles)
+
+
+def read_statements(rows: Rows) -> KnowledgeBase:
+    """Each relation has its own subject and object. A qualifier is one role in all relations."""
+    rows.refuse(rows.length < 3, "expected a subject, a relation and an object")
+    rows.refuse(rows.length % 2 == 0, "a qualifier has no value")
+    rows.refuse_gaps()
+    relation, relations = number(rows.code[rows.start + 1], rows.labels)
+    slot = rows.column % 2 == 0
+    cell = np.flatnonzero(slot)
+    place = rows.column[cell] // 2
+    role = 2 * relation[rows.row[cell]] + place
+
+    name = cell[place > 1] - 1
+    reserved = np.isin(rows.labels, MAIN_ROLES)[rows.code[name]]
+    clash = np.bincount(rows.row[name[reserved]], minlength=len(rows)) > 0
+    rows.refuse(clash, "a qualifier cannot be named 'subject' or 'object'")
+    qualifier, qualifiers = number(rows.code[name], rows.labels)
+    role[place > 1] = 2 * len(relations) + qualifier
+
+    roles = list(triple_roles([(0, 0)] * len(relations)))
+    roles += [Role(label, SHARED) for label in qualifiers]
+    return untyped("statements", rows, relation, relations, slot, role, roles)
+
+
+def untyped(
+    layout: str,
+    rows: Rows,
+    relation: np.ndarray,
+    relations: tuple[str, ...],
+    slot: np.ndarray,
+    role: np.ndarray,
+    roles: list[Role],
+) -> KnowledgeBase:
+    """A fact per row, whose entities are the cells that ``slot`` marks."""
+    entity, labels = number(rows.code[slot], rows.labels)
+    words = Vocabulary(layout, relations, tuple(roles), ("entity",), labels, (0,) * len(labels))
+    ptr = pointers(rows.count(slot))
+    return KnowledgeBase(words, relation, ptr, role, entity)
