@@ -10,10 +10,10 @@ from torch_nary.data.align import matching_table
 from torch_nary.data.ragged import expand, pointers
 from torch_nary.data.roles import count_missing
 from torch_nary.errors import InputError, quoted, unknown
-from torch_nary.io.cells import by_row, read_column
-from torch_nary.io.missing import without_missing
-from torch_nary.io.rows import EMPTY
-from torch_nary.io.table import Table
+from torch_nary.io.formats.rows import EMPTY
+from torch_nary.io.formats.table import Table
+from torch_nary.io.layouts.columns import by_row, read_column
+from torch_nary.io.layouts.missing import without_missing
 
 
 class Blanks(NamedTuple):
