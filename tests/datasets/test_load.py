@@ -41,8 +41,7 @@ def test_benchmarks_have_their_published_counts(benchmarks, name):
 
 def test_checksums_are_the_files(benchmarks):
     listed = dict(line.split() for line in download.CHECKSUMS.read_text().splitlines())
-    names = [name for name, benchmark in BENCHMARKS.items() if not benchmark.openke]
-    files = [f"{name}/{split}.txt" for name in names for split in SPLITS]
+    files = [f"{name}/{split}.txt" for name in BENCHMARKS for split in SPLITS]
     assert listed == {f: hashlib.sha256((benchmarks / f).read_bytes()).hexdigest() for f in files}
 
 
@@ -81,16 +80,21 @@ def test_a_download_is_checked_and_cached(publish, write, tmp_path, monkeypatch)
     assert len(tn.datasets.load("JF17K-3")[0]) == 1
 
 
-def test_id_files_are_counted_and_written_out_with_labels(publish, monkeypatch):
-    counts = {"entity": 2, "relation": 1, "train": 2, "valid": 1, "test": 1}
-    monkeypatch.setitem(catalog.OPENKE_COUNTS, "wn18rr", counts)
+def test_id_files_are_written_out_with_labels_and_checked(publish, write, monkeypatch):
+    digest = hashlib.sha256(b"cat\tis\tpet\n").hexdigest()
+    sums = write("sums.txt", "".join(f"wn18rr/{split}.txt {digest}\n" for split in SPLITS))
+    monkeypatch.setattr(download, "CHECKSUMS", sums)
+    left = write("cache/wn18rr/download/train2id.txt", "of a download that was killed")
     publish("wn18rr", "entity2id.txt", "2\ncat\t1\npet\t0\n")
     publish("wn18rr", "relation2id.txt", "1\nis\t0\n")
     for split in SPLITS:
         publish("wn18rr", f"{split}2id.txt", "1\n1 0 0\n")
-    with pytest.raises(tn.InputError, match="1 entries, not 2"):
-        tn.datasets.load("wn18rr")
-    publish("wn18rr", "train2id.txt", "2\n1 0 0\n0 0 0\n")
+    for wrong in ("1\n0 1 0\n", "1\n1 7 0\n"):
+        publish("wn18rr", "test2id.txt", wrong)
+        with pytest.raises(tn.InputError, match=r"SHA256 hash of the triples in test2id\.txt"):
+            tn.datasets.load("wn18rr")
+    assert not left.parent.exists()
+    publish("wn18rr", "test2id.txt", "1\n1 0 0\n")
     assert tn.datasets.load("wn18rr")[0].labels(0) == (
         "is",
         [("subject", "cat"), ("object", "pet")],

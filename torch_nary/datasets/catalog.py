@@ -34,12 +34,6 @@ BENCHMARKS = {
     "wn18rr": Benchmark("statements", f"{_OPENKE}/WN18RR", openke=True),
 }
 
-OPENKE_COUNTS = {
-    "fb15k-237": {"entity": 14541, "relation": 237, "train": 272115, "valid": 17535, "test": 20466},
-    "wn18rr": {"entity": 40943, "relation": 11, "train": 86835, "valid": 3034, "test": 3134},
-}
-"""These two are written out from id files, which are checked by their number of lines."""
-
 
 class Graph(NamedTuple):
     """An archive's name under ``OGB_HOST``, and the name of its split."""
