@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from torch_nary.data import SPLITS, KnowledgeBase, clean, share_vocabulary
+from torch_nary.data.overlap import check_overlap
 from torch_nary.datasets.catalog import BENCHMARKS, OGB
 from torch_nary.datasets.ogb import load_ogb
 from torch_nary.errors import InputError, unknown
@@ -53,6 +54,8 @@ def load(
     options.update(like=train, bins=None)
     rest = [read(file, **options) for file in files[1:]]
     train, valid, test = share_vocabulary(train, *rest)
+    for file, held_out in zip(files[1:], (valid, test), strict=True):
+        check_overlap(train, held_out, str(file))
     return train, valid, test
 
 
