@@ -19,15 +19,15 @@ setup(
         "numpy>=2.0",
         "numba>=0.62",
         # The layers import none of the rest.
-        "beautifulsoup4>=4.13",  # Decodes text by trying encodings in order, with no guessing.
+        "charset-normalizer>=3.4",
         "filelock>=3.13",
         "jinja2>=3.1",
+        "lxml>=5",
         "openpyxl>=3.1",
         "pandas>=2.2",
         "pooch>=1.8",
         "psutil>=5.9",
         "pyarrow>=18",
-        "python-calamine>=0.12",
         "rich>=13.9",
         "safetensors>=0.5",
         "typer>=0.16",
@@ -39,6 +39,7 @@ setup(
             "matplotlib",
             "ogb>=1.3.6",
             "pykeen>=1.11",
+            "python-calamine",
             "setuptools<81",  # PyTorch-BigGraph imports pkg_resources.
             "torchbiggraph",
             "torchkge",

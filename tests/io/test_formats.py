@@ -5,10 +5,13 @@ import io
 import json
 from collections import Counter
 from datetime import datetime
+from decimal import Decimal
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from helpers import as_labels
 
@@ -134,3 +137,23 @@ def test_the_wikipeople_sample_has_the_arities_that_it_states(benchmarks):
 def test_a_bad_record_is_shown(write, line, problem):
     with pytest.raises(tn.InputError, match=f"line 3: .*{problem}"):
         tn.read(write("a.jsonl", '{"a": 1, "b": 2}\n\n' + line))
+
+
+def test_parquet_values_are_exact(tmp_path):
+    amounts = pa.array([Decimal(0), Decimal("1e-8")], pa.decimal128(18, 8))
+    table = pa.table({"ids": [[2**60 + 1, None], None], "amount": amounts})
+    pairs = pa.array([[("k", 1)], None], pa.map_(pa.string(), pa.int64()))
+    pq.write_table(table.append_column("pairs", pairs), path := tmp_path / "t.parquet")
+    kb = tn.read(path, exclude="pairs")
+    assert kb.vocabulary.entities == (str(2**60 + 1), "0", "0.00000001")
+    with pytest.raises(tn.InputError, match=r"'pairs' .* is a map"):
+        tn.read(path)
+
+
+@pytest.mark.parametrize("text", ["a\0b", "a\ud800"], ids=["null", "surrogate"])
+def test_a_label_that_is_no_text_is_refused(write, text):
+    for record in ({"a": text, "b": 1}, {"a": [text], "b": 1}, {text: 1, "b": 1}):
+        with pytest.raises(tn.InputError, match="line 2: a label has a null character or a lone"):
+            tn.read(write("a.jsonl", '{"a": "\\ud83d\\ude00"}\n' + json.dumps(record)))
+    with pytest.raises(tn.InputError, match=r"null character|not valid text"):
+        tn.read(pd.DataFrame({"a": [text], "b": 1}, dtype=object))

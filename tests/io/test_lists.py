@@ -47,6 +47,13 @@ def test_a_spreadsheets_quotes_are_removed(write):
     assert kb.vocabulary.entities == ("a", 'b "c"')
 
 
+@pytest.mark.parametrize("mark", [" ", "\t"])
+def test_quotes_keep_a_label_in_one_piece_within_a_line(write, mark):
+    text = 'r "New York" a\nr "x b\nr c 9"\n'.replace(" ", mark)
+    kb = tn.read(write("a.txt", text), layout="tuples")
+    assert kb.vocabulary.entities == (f'"New{mark}York"', "a", '"x', "b", "c", '9"')
+
+
 def test_an_unclear_layout_is_asked_for(write):
     with pytest.raises(tn.InputError, match="layout="):
         tn.read(write("a.txt", "".join(f"u{i % 3} r{i % 2} i{i}\n" for i in range(30))))

@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 
 import torch_nary as tn
 from torch_nary.data import clean, share_vocabulary
+from torch_nary.io.formats.delimited import Delimited
+from torch_nary.io.formats.text import Text
 
 CLEAN = "actor,rôle,film\nZoë,Iris,Tide\nBo,,Tide\nRenée,Iris,Mile\n"
 FACTS = {
@@ -37,6 +39,8 @@ SAVED = {
     "title of two cells": "Exported,2020\n\n" + CLEAN,
     "Excel's hint": "sep=;\n" + CLEAN.replace(",", ";"),
     "repeated header": CLEAN + CLEAN + CLEAN,
+    "a sum": CLEAN + "Total: 3 rows",
+    "a code fence": f"```csv\n{CLEAN}```",
     "repeated row": CLEAN + "Bo,,Tide",
 }
 
@@ -150,3 +154,48 @@ def test_a_header_is_detected_in_a_tsv(write):
 def test_mistakes(write, content, problem):
     with pytest.raises(tn.InputError, match=problem):
         tn.read(write("a.csv", content))
+
+
+@pytest.mark.parametrize("above", ["", "# Exported Jan 2, 2027, by Bo\n"])
+@pytest.mark.parametrize(("name", "mark"), [("a.csv", ","), ("a.tsv", "\t")])
+def test_a_header_may_start_like_a_comment(write, above, name, mark):
+    text = "# of seats,city,team\n" + "100,Ely,Reds\n200,Rye,Blues\n" * 2
+    kb = tn.read(write(name, above + text.replace(",", mark)))
+    assert (list(kb.vocabulary.roles_of(0)), kb.num_rows) == (["# of seats", "city", "team"], 4)
+
+
+def test_a_header_that_looks_like_a_row_is_pointed_out(write):
+    rows = "Ana,Ely,1999\nBo,Rye,2004\nCy,Rye,2004\n"
+    assert "line 1 of" in (note := tn.read(path := write("a.csv", rows)).notes[-1])
+    assert "as the header: 'Ana, Ely, 1999'" in note
+    assert tn.read(path, header_row=1).notes == ()
+    assert tn.read(write("a.csv", f"Who,Town,Year\n{rows}")).notes == ()
+
+
+def test_units_and_totals_are_no_rows_but_a_firm_named_total_is(write):
+    rows = "Shell,2\nEni,1.5\nBP,3\n"
+    kb = tn.read(write("a.csv", f"firm,sales\n,$\n{rows}Total,6.5"))
+    assert as_labels(kb) == as_labels(tn.read(write("b/a.csv", f"firm,sales\n{rows}")))
+    assert "units in line 2" in kb.notes[0] and "totals in line 6" in kb.notes[1]
+    assert len(tn.read(write("a.csv", f"firm,sales\n{rows}Total,4"))) == 4
+
+
+def test_text_in_another_encoding_asks_for_it(write):
+    path = write("a.csv", "名前,町\n山田、花,東京\n".encode("cp932"))
+    with pytest.raises(tn.InputError, match="encoding="):
+        tn.read(path)
+    assert tn.read(path, encoding="cp932").vocabulary.entities == ("山田、花", "東京")
+
+
+cell = st.sampled_from(["", " ", "a", "b ", "NA", "'=é", '""', '"a"', '"a,\n\nb"', '"""a"""'])
+
+
+@given(st.lists(st.tuples(cell, cell, cell).map(",".join) | st.just(""), min_size=1), st.booleans())
+def test_arrows_reader_gives_the_same_cells(lines, ended):
+    source = Delimited(Text("a", "\n".join(["x,y,z", *lines]) + "\n" * ended), ",", True)
+    fast, slow = source.regular_matrix(), source.rows.matrix()
+    assert fast.labels[fast.code].tolist() == slow.labels[slow.code].tolist()
+    assert (fast.line.tolist(), fast.position.tolist()) == (
+        slow.line.tolist(),
+        slow.position.tolist(),
+    )

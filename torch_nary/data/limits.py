@@ -1,4 +1,4 @@
-"""The largest facts and labels that are accepted."""
+"""The largest facts, labels and files that are accepted."""
 
 import numpy as np
 
@@ -13,6 +13,15 @@ MAX_LABEL = 32_767
 
 MAX_INSTANCES = 100_000
 """The ways to pick one value for each of a fact's roles."""
+
+MAX_EXPANSION = 100
+"""How many times its own size a packed file may unpack to."""
+
+SMALL_UNPACKED = 64 << 20
+"""The bytes that any file may unpack to, however small it is."""
+
+CELL_BYTES = 2
+"""What a cell counts for at the least: a character and a delimiter."""
 
 _FEW_SLOTS = 30  # No fact this short can pass MAX_INSTANCES: the most is 3 ** 10.
 
@@ -38,3 +47,23 @@ def check_limits(kb: KnowledgeBase) -> None:
         raise InputError(
             f"The fact of {relation!r} that starts with {quoted(words.entities[first])} {problem}."
         )
+
+
+def unpacked_limit(packed: int) -> int:
+    """The most bytes that a file of this size may unpack to."""
+    return max(SMALL_UNPACKED, MAX_EXPANSION * packed)
+
+
+def check_unpacked(name: str, packed: int, unpacked: int, advice: str) -> None:
+    """Refuses a file that would take far more memory than its size suggests."""
+    if unpacked > (limit := unpacked_limit(packed)):
+        raise InputError(
+            f"{name} unpacks to more than {limit >> 20:,} MiB. The limit is {MAX_EXPANSION} times "
+            f"a file's size, or {SMALL_UNPACKED >> 20} MiB if that is more. {advice}"
+        )
+
+
+def check_cells(name: str, saved: int, cells: int) -> None:
+    """Refuses a few ``saved`` cells that spread out to a table of very many."""
+    advice = "Nearly all cells of its table would be empty."
+    check_unpacked(name, CELL_BYTES * saved, CELL_BYTES * cells, advice)

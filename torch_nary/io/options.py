@@ -82,8 +82,15 @@ class Options:
                 values[name] = clean(value)
         return cls(**values)
 
-    def refuse_for(self, layout: str) -> None:
-        """Refuses the options that only a table can follow."""
-        for name, value in vars(self).items():
-            if name not in _FOR_ANY_LAYOUT and value:
-                raise InputError(f"{name}= is for tables, not for {layout}.")
+    @property
+    def known_layout(self) -> str | None:
+        """The layout that is given, or else that of ``like``."""
+        return self.layout or (self.like.vocabulary.layout if self.like else None)
+
+    def reads(self, column: str) -> bool:
+        """Whether ``columns`` and ``exclude`` leave this column in."""
+        return column not in self.exclude and (not self.columns or column in self.columns)
+
+    def for_tables(self) -> list[str]:
+        """The given options that lines with no header cannot follow."""
+        return [name for name, value in vars(self).items() if name not in _FOR_ANY_LAYOUT and value]

@@ -1,99 +1,139 @@
-"""Choosing a source's reader."""
+"""Choosing the reader for a source: a file, a DataFrame, an array or a list of tuples."""
 
 import os
-import re
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from torch_nary.data import KnowledgeBase, clean
 from torch_nary.errors import InputError
-from torch_nary.io.formats.delimited import find_delimiter, split
+from torch_nary.io.formats.delimited import Delimited
 from torch_nary.io.formats.rows import Rows
-from torch_nary.io.formats.sheet import Sheet
 from torch_nary.io.formats.table import Table
 from torch_nary.io.formats.text import Text, unzipped
-from torch_nary.io.layouts.lines import has_header, read_lines
+from torch_nary.io.layouts.headed import layout_named_by
+from torch_nary.io.layouts.lines import has_header, header_of, read_lines, refuse_rdf
 from torch_nary.io.options import Options
 
 if TYPE_CHECKING:
+    import numpy as np
     import pandas as pd
 
-Source: TypeAlias = "str | os.PathLike[str] | pd.DataFrame"
+Source: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | np.ndarray | Sequence[Sequence[Any]]"
 Part: TypeAlias = Table | KnowledgeBase
 
 JSON_LINES = (".jsonl", ".ndjson", ".json")
-_WORKBOOKS = (".xlsx", ".xlsm")
-_PREAMBLE = re.compile(r"(?:sep=(.)\n|# .*\n)+")  # Excel takes the delimiter from `sep=;`.
+WORKBOOKS = (".xlsx", ".xlsm")
+
+
+def holds_rows(source: object) -> bool:
+    """Whether this is a list of tuples or of records, and not one of sources."""
+    if not isinstance(source, list | tuple) or not source:
+        return False
+    first = source[0]
+    return isinstance(first, list | tuple | Mapping) and not holds_rows(first)
 
 
 def open_source(source: Source, options: Options) -> list[Part]:
     """A source's tables, or else its facts. Text alone is read without importing pandas."""
     if not isinstance(source, str | os.PathLike):
-        from torch_nary.io.formats.frames import read_frame
-
-        if not hasattr(source, "columns") or not hasattr(source, "convert_dtypes"):
-            raise InputError(f"A source is a path or a DataFrame, not a {type(source).__name__}.")
-        _require_table("A DataFrame", options)
-        return [read_frame(source, "table")]
-
+        return [_open_object(source, options)]
     path = Path(source).expanduser()
-    suffix, name = unzipped(path).suffix.lower(), clean(unzipped(path).stem)
-    if suffix in _WORKBOOKS:
-        from torch_nary.io.formats.workbook import read_workbook
+    try:
+        return _open_file(path, options)
+    except MemoryError:
+        raise InputError(f"There is not enough memory to read {path}.") from None
 
-        _require_table(str(path), options)
+
+def _open_object(source: Any, options: Options) -> Part:
+    import pandas as pd
+
+    from torch_nary.io.formats.frames import as_sheet, read_array, read_sheet
+
+    if holds_rows(source):
+        records = isinstance(source[0], Mapping)
+        for i, row in enumerate(source):
+            if not isinstance(row, Mapping if records else list | tuple):
+                raise InputError(
+                    f"Row {i + 1} of the list is a {type(row).__name__}, unlike row 1."
+                )
+        source = pd.DataFrame(list(source), dtype=object) if records else source
+    if isinstance(source, pd.DataFrame):
+        return read_sheet(as_sheet(source, "table"))
+    if not holds_rows(source) and (not hasattr(source, "__array__") or hasattr(source, "columns")):
+        raise InputError(
+            "A source is a path, a pandas DataFrame, an array or a list of tuples, "
+            f"not a {type(source).__name__}."
+        )
+    rows = read_array(source)
+    if options.known_layout in ("table", "records") or _names_graph(rows):
+        cells = rows.matrix()
+        frame = pd.DataFrame(cells.labels[cells.code[1:]], columns=cells.labels[cells.code[0]])
+        return replace(read_sheet(as_sheet(frame, "table"), rows.origin), line=cells.line[1:])
+    return read_lines(rows, options.known_layout, options.count_column, triples=True)
+
+
+def _open_file(path: Path, options: Options) -> list[Part]:
+    suffix, name = unzipped(path).suffix.lower(), clean(unzipped(path).stem)
+    if suffix in WORKBOOKS:
+        from torch_nary.io.formats.xlsx_read import read_workbook
+
         return list(read_workbook(path, options))
     if suffix in (".xls", ".xlsb", ".ods"):
         raise InputError(f"{suffix} files are not read. Save {path} as .xlsx or .csv.")
     if suffix == ".parquet":
-        from torch_nary.io.formats.frames import read_parquet
+        from torch_nary.io.formats.parquet import read_parquet
 
-        _require_table(str(path), options)
-        return [read_parquet(path, name)]
+        unread = options.like.vocabulary.schema.left_out if options.like else ()
+        return [read_parquet(path, name, lambda c: options.reads(c) and c not in unread)]
 
     text = Text.read(path, options.encoding)
     if suffix in JSON_LINES or options.layout == "records":
-        from torch_nary.io.formats.records import read_records
-
-        part = read_records(text, name, options)
+        part = _open_records(text, name, options)
     else:
-        part = _read_delimited(text, name, suffix == ".csv", options)
+        part = _open_delimited(text, name, suffix == ".csv", options)
     return [replace(part, notes=(*text.notes, *part.notes))]
 
 
-def _require_table(what: str, options: Options) -> None:
-    if options.layout not in (None, "table"):
-        raise InputError(f"{what} is read as a table, not as {options.layout}.")
+def _open_records(text: Text, name: str, options: Options) -> Part:
+    from torch_nary.io.formats.records import read_records
+
+    key = None if options.count_column is None else str(options.count_column)
+    found = read_records(text, name, options.layout == "table", key)
+    return read_lines(found, "statements", key and 1) if isinstance(found, Rows) else found
 
 
-def _read_delimited(text: Text, name: str, is_csv: bool, options: Options) -> Part:
-    notes, skipped, delimiter = [], [], options.delimiter
-    if not options.header_row and (preamble := _PREAMBLE.match(text.content)):
-        skipped, delimiter = preamble[0].split("\n")[:-1], delimiter or preamble[1]
-        text = replace(text, content="\n" * len(skipped) + text.content[preamble.end() :])
-        notes.append(f"Skipped the comment at the top of {text.name}, up to line {len(skipped)}.")
-    layout = options.layout or (options.like.vocabulary.layout if options.like else None)
-    layout = layout or ("table" if is_csv or options.header_row else None)
-    delimiter = delimiter or find_delimiter(text, "," if is_csv and layout == "table" else " ")
-    # Between tabs or spaces, a list of facts may hold RDF literals, whose quotes are their own.
-    all_quoted = text.content.startswith('"') and f'"{delimiter}"' in text.content
-    quoted = layout == "table" or delimiter in ",;" or all_quoted
-    rows = Rows.of(grid := split(text, delimiter, quoted))
-    if layout is None and has_header(rows):
-        layout = "table"
-        notes.append(f"Read {text.name} in the {layout} layout.")
-        if not quoted and '"' in text.content:
-            rows = Rows.of(grid := split(text, delimiter, quoted=True))
-
-    def sheet(top: int) -> Sheet:
-        cells = grid.to_lists()
-        cells[: len(skipped)] = [line.split(delimiter) for line in skipped]
-        return Sheet.of(name, cells, top, text, delimiter)
+def _open_delimited(text: Text, name: str, is_csv: bool, options: Options) -> Part:
+    layout = (
+        "table" if options.header_row else options.known_layout or ("table" if is_csv else None)
+    )
+    is_table, notes = layout == "table", []
+    if not is_table:
+        refuse_rdf(text)
+    otherwise = "," if is_csv and is_table else " "
+    source = Delimited.of(text, options.delimiter, otherwise, is_table, not options.header_row)
+    if lines := len(source.comments):
+        notes.append(f"Skipped the comment at the top of {text.name}, up to line {lines}.")
+    if not is_table and _names_graph(source.rows):
+        is_table = True
+    elif layout is None and has_header(source.rows):
+        is_table = True
+        notes.append(f"Read {text.name} in the table layout.")
 
     part: Part
-    if layout == "table":
-        part = Table.from_rows(rows, name, options, sheet)
+    if is_table:
+        source = source if source.quoted else replace(source, quoted=True)
+        part = Table.from_matrix(source.matrix(), name, options, partial(source.sheet, name))
     else:
-        part = read_lines(rows, layout, options.count_column)
+        part = read_lines(source.rows, layout, options.count_column)
     return replace(part, notes=(*notes, *part.notes))
+
+
+def _names_graph(rows: Rows) -> bool:
+    """Whether the rows have a header that names the columns of a graph."""
+    start = rows.start[top := header_of(rows)]
+    return (
+        layout_named_by(list(rows.labels[rows.code[start : start + rows.length[top]]])) is not None
+    )

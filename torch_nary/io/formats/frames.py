@@ -1,66 +1,77 @@
-"""Tables whose cells have types: DataFrames and Parquet files."""
+"""Reading DataFrames as tables, and arrays and lists of tuples as rows."""
 
-import io
-import json
-from datetime import datetime
-from pathlib import Path
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from torch_nary.data import clean
 from torch_nary.errors import InputError
-from torch_nary.io.formats.rows import as_array, encode
+from torch_nary.io.formats.rows import Grid, Rows, as_array, encode
 from torch_nary.io.formats.sheet import Sheet
-from torch_nary.io.formats.table import LIST, Table
-from torch_nary.io.formats.text import Origin, read_bytes
-
-LISTS = (list, tuple, set, np.ndarray)
-
-
-def as_text(value: Any) -> str:
-    """A cell's value as a text file would have it."""
-    if isinstance(value, str):
-        return value
-    if isinstance(value, LISTS):
-        return LIST.join(text for text in map(as_text, value) if text)
-    if isinstance(value, dict):
-        return json.dumps(value, ensure_ascii=False, sort_keys=True, default=str)
-    if pd.isna(value):
-        return ""
-    if isinstance(value, datetime):
-        return value.isoformat(" ").removesuffix(" 00:00:00")
-    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+from torch_nary.io.formats.table import Table
+from torch_nary.io.formats.text import Origin
+from torch_nary.io.formats.values import as_text
 
 
-def read_frame(frame: pd.DataFrame, relation: str, origin: Origin | None = None) -> Table:
-    """A missing value is an empty cell, a list is several values, and a named index is a column."""
-    origin = origin or Origin(f"The table {relation!r}")
-    if levels := [name for name in frame.index.names if name and name not in frame.columns]:
-        frame = frame.reset_index(levels)
-    index = np.empty(frame.shape, np.int64)
-    texts = [""]
-    for j, (_, column) in enumerate(frame.items()):
-        # Objects may be lists, which have no hash, or 1 and True, which have the same.
-        local, values = (column.map(as_text) if column.dtype == object else column).factorize()
-        index[:, j] = np.where(local < 0, 0, local + len(texts))
-        plain = isinstance(values.dtype, pd.StringDtype)
-        texts += np.asarray(values).tolist() if plain else map(as_text, pd.Index(values).array)
-    code, labels = encode(as_array(texts, origin))
-    rows, places = map(np.arange, frame.shape)
-    columns, sheet = [clean(name) for name in frame], Sheet(relation, frame, index=levels)
-    cells, count = code[index], np.ones(len(rows))
+def as_sheet(frame: pd.DataFrame, name: str, source: object = None) -> Sheet:
+    """A DataFrame's cells, in which a named index is a column."""
+    levels = [level for level in frame.index.names if level and level not in frame.columns]
+    return Sheet(name, frame.reset_index(levels) if levels else frame, source=source, index=levels)
+
+
+def read_sheet(
+    sheet: Sheet, origin: Origin | None = None, saved: Callable[[], Sheet] | None = None
+) -> Table:
+    """A missing value is an empty cell, and a list is several values.
+
+    ``saved`` gives the sheet to write again, if this one was made only to be read quickly.
+    """
+    origin = origin or Origin(f"The table {sheet.name!r}")
+    code, labels = _encode((column for _, column in sheet.body.items()), sheet.body.shape, origin)
+    rows, places = map(np.arange, code.shape)
+    columns, whole = [clean(name) for name in sheet.body], saved or (lambda: sheet)
     return Table(
-        relation, columns, cells, labels, origin, rows + 1, rows, places, lambda: sheet, count
+        sheet.name, columns, code, labels, origin, rows + 1, rows, places, whole, np.ones(len(rows))
     ).checked()
 
 
-def read_parquet(path: Path, relation: str) -> Table:
-    """Whole numbers stay whole and exact beside missing ones."""
-    try:
-        frame = pd.read_parquet(io.BytesIO(read_bytes(path)), dtype_backend="numpy_nullable")
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{path} is damaged, or not a Parquet file: {error}") from None
-    return read_frame(frame, relation, Origin(str(path)))
+def read_array(source: Any) -> Rows:
+    """The rows of a two-dimensional array or tensor, or of a list of tuples of any lengths."""
+    origin = Origin("The array" if hasattr(source, "shape") else "The list")
+    if not hasattr(source, "shape"):
+        cells = [[as_text(cell) for cell in row] or [""] for row in source]
+        rows = Rows.of(Grid.of(origin, cells, range(1, len(cells) + 1)))
+    elif (array := np.asarray(source.cpu() if hasattr(source, "cpu") else source)).ndim != 2:
+        raise InputError(f"An array needs a row per fact, and has the shape {array.shape}.")
+    else:
+        code, labels = _encode(map(pd.Series, array.T), array.shape, origin)
+        if array.dtype.kind == "f":  # Ids become floats beside a column of weights.
+            labels = np.array([label.removesuffix(".0") for label in labels], object)
+        rows = Rows.of_matrix(origin, np.arange(1, len(code) + 1), code, labels)
+    rows.refuse_lists()
+    return rows
+
+
+def _encode(
+    columns: Iterable[pd.Series], shape: tuple[int, ...], origin: Origin
+) -> tuple[np.ndarray, np.ndarray]:
+    """``[rows, columns]`` codes, and the label of each code."""
+    index, texts = np.empty(shape, np.int64, "F"), [""]
+    for j, column in enumerate(columns):
+        if (
+            column.dtype == object
+        ):  # May be lists, which have no hash, or 1 and True, with the same.
+            seen: dict[str, int] = {}
+            found = map(as_text, column.tolist())
+            index[:, j] = [seen.setdefault(text, len(seen)) for text in found]
+            index[:, j] += len(texts)
+            texts += seen
+            continue
+        local, values = column.factorize()
+        index[:, j] = np.where(local < 0, 0, local + len(texts))
+        plain = isinstance(values.dtype, pd.StringDtype) or values.dtype.kind in "iu"
+        texts += map(as_text, np.asarray(values).tolist() if plain else pd.Index(values).array)
+    code, labels = encode(as_array(texts, origin))
+    return code[index], labels

@@ -1,4 +1,4 @@
-"""Rows of cells, as they were saved and as labels."""
+"""Rows of cells: as the text that was saved, and as codes that index distinct labels."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,12 +11,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from torch_nary.data import clean
+from torch_nary.data.limits import check_cells
 from torch_nary.data.ragged import expand, pointers
 from torch_nary.errors import InputError
 from torch_nary.io.formats.text import Origin
 
 EMPTY = 0
 """The code of an empty cell."""
+
+LIST = "\0"
+"""Joins the values of a cell that was saved as a list."""
 
 
 def as_array(cells: Sequence[str], origin: Origin) -> pa.Array:
@@ -62,12 +66,37 @@ class Grid(NamedTuple):
         return pa.LargeListArray.from_arrays(pointers(self.length), cells).to_pylist()
 
 
+class Matrix(NamedTuple):
+    """A source's non-empty rows, all of one length."""
+
+    origin: Origin
+    position: np.ndarray  # [rows] among all rows
+    line: np.ndarray  # [rows]
+    code: np.ndarray  # [rows, columns]
+    labels: np.ndarray  # [codes]
+
+    @classmethod
+    def of(
+        cls,
+        origin: Origin,
+        position: np.ndarray,
+        line: np.ndarray,
+        code: np.ndarray,
+        labels: np.ndarray,
+    ) -> "Matrix":
+        """From rows of which some may be empty."""
+        if not len(used := np.flatnonzero(code.any(1))):
+            raise InputError(f"{origin.name} is empty.")
+        code = code if len(used) == len(code) else code[used]
+        return cls(origin, position[used], line[used], code, labels)
+
+
 @dataclass(frozen=True)
 class Rows:
     """A grid's non-empty rows, each without the empty cells at its end."""
 
     origin: Origin
-    index: np.ndarray  # [rows] in the grid
+    position: np.ndarray  # [rows] among all rows
     line: np.ndarray  # [rows]
     length: np.ndarray  # [rows]
     code: np.ndarray  # [cells]
@@ -75,15 +104,40 @@ class Rows:
 
     @classmethod
     def of(cls, grid: Grid) -> Self:
-        code, labels = encode(grid.cells)
+        return cls.of_codes(grid.origin, grid.line, grid.length, *encode(grid.cells))
+
+    @classmethod
+    def of_matrix(
+        cls, origin: Origin, line: np.ndarray, code: np.ndarray, labels: np.ndarray
+    ) -> Self:
+        return cls.of_codes(origin, line, np.full(len(code), code.shape[1]), code.ravel(), labels)
+
+    @classmethod
+    def of_codes(
+        cls,
+        origin: Origin,
+        line: np.ndarray,
+        length: np.ndarray,
+        code: np.ndarray,
+        labels: np.ndarray,
+    ) -> Self:
+        """From rows that may be empty, or end in empty cells."""
         if not code.any():
-            raise InputError(f"{grid.origin.name} is empty.")
-        start = pointers(grid.length)[:-1]
+            raise InputError(f"{origin.name} is empty.")
+        if code.all():
+            return cls(origin, np.arange(len(line)), line, length, code, labels)
+        start = pointers(length)[:-1]
         end = np.maximum.reduceat(np.where(code != EMPTY, np.arange(1, len(code) + 1), 0), start)
-        index = np.flatnonzero(end)
-        length = (end - start)[index]
-        code = code[expand(start[index], length)[1]]
-        return cls(grid.origin, index, grid.line[index], length, code, labels)
+        used = np.flatnonzero(end)
+        length = (end - start)[used]
+        return cls(origin, used, line[used], length, code[expand(start[used], length)[1]], labels)
+
+    def matrix(self) -> Matrix:
+        """The rows, filled up with empty cells."""
+        check_cells(self.origin.name, len(self.code), len(self) * int(self.length.max()))
+        code = np.full((len(self), self.length.max()), EMPTY, order="F")
+        code[self.row, self.column] = self.code
+        return Matrix(self.origin, self.position, self.line, code, self.labels)
 
     def __len__(self) -> int:
         return len(self.line)
@@ -111,8 +165,8 @@ class Rows:
         """Only the cells of this mask, and the rows that keep any."""
         length = self.count(cells)
         kept = length > 0
-        index, line, code = self.index[kept], self.line[kept], self.code[cells]
-        return replace(self, index=index, line=line, length=length[kept], code=code)
+        position, line, code = self.position[kept], self.line[kept], self.code[cells]
+        return replace(self, position=position, line=line, length=length[kept], code=code)
 
     def refuse(self, bad: np.ndarray, problem: str) -> None:
         """Raises an error at the first row for which ``bad`` holds."""
@@ -122,3 +176,8 @@ class Rows:
     def refuse_gaps(self) -> None:
         """Raises an error at the first empty cell."""
         self.refuse(self.count(self.code == EMPTY) > 0, "a field is empty")
+
+    def refuse_lists(self) -> None:
+        """Raises an error at the first cell with several values."""
+        lists = np.array([LIST in label for label in self.labels])
+        self.refuse(self.count(lists[self.code]) > 0, "a field holds a list, and not one label")

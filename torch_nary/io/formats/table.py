@@ -3,20 +3,21 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from torch_nary.data.ragged import split_by
 from torch_nary.errors import InputError
-from torch_nary.io.formats.rows import EMPTY, Rows, number
-from torch_nary.io.formats.sheet import Sheet
+from torch_nary.io.formats.margins import margin_rows
+from torch_nary.io.formats.rows import EMPTY, Matrix, number
 from torch_nary.io.formats.text import Origin
-from torch_nary.io.layouts.counts import read_counts
 from torch_nary.io.options import Options
 
-LIST = "\0"
-"""Joins the values of a cell that was saved as a list."""
+if TYPE_CHECKING:
+    from torch_nary.io.formats.sheet import Sheet
+
+_TITLE = 20  # The most rows that may stand above a header which no option names.
 
 
 class NoTableError(InputError):
@@ -34,6 +35,8 @@ class Table:
         place: ``[columns]``, likewise.
         sheet: Gives the cells as they were saved.
         count: ``[rows]``, how many rows each stands for.
+        locked: Gives the mask of the cells that no value may replace, for ``row`` and ``place``.
+        guessed_header: The header's line, if the file could as well have none.
     """
 
     relation: str
@@ -44,9 +47,11 @@ class Table:
     line: np.ndarray
     row: np.ndarray
     place: np.ndarray
-    sheet: Callable[[], Sheet]
+    sheet: "Callable[[], Sheet]"
     count: np.ndarray
     notes: tuple[str, ...] = ()
+    locked: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None
+    guessed_header: int | None = None
 
     def checked(self) -> Self:
         """This table, if it can hold facts."""
@@ -64,49 +69,58 @@ class Table:
         return self
 
     @classmethod
-    def from_rows(
-        cls, rows: Rows, relation: str, options: Options, sheet: Callable[[int], Sheet]
+    def from_matrix(
+        cls, cells: Matrix, relation: str, options: Options, sheet: "Callable[[int], Sheet]"
     ) -> Self:
-        """``sheet`` takes the header's place among all rows, empty ones included."""
-        name, top = rows.origin.name, find_header(rows, options.header_row)
-        header = rows.code[rows.row == top]
-        named = np.pad(header != EMPTY, (0, rows.length.max() - len(header)))
-        certain = bool(options.header_row or options.layout) or named.sum() < 2
-        repeats = repeats_of_header(rows, top, certain)
-        body = (np.arange(len(rows)) > top) & ~repeats
-        cells = body[rows.row] & (rows.code != EMPTY)
-        notes = []
+        """The table under the header. ``sheet`` takes the header's position among all rows."""
+        header_row, certain = options.header_row, bool(options.header_row or options.layout)
+        origin, position, line, code, labels = cells
+        if header_row is None:
+            top = find_header(np.count_nonzero(code, axis=1), code[:, 0], position)
+        elif line[top := min(int(line.searchsorted(header_row)), len(line) - 1)] != header_row:
+            raise InputError(f"header_row={header_row}, but {origin.name} has nothing in that row.")
+        name, named, notes = origin.name, code[top] != EMPTY, []
         if top:
-            notes.append(f"Skipped the title above the header, line {rows.line[top]} of {name}.")
-        if repeats.any():
+            notes.append(f"Skipped the title above the header, line {line[top]} of {name}.")
+        body, below = np.arange(top + 1, len(code)), code[top + 1 :]
+        if (repeats := _repeats_of_header(cells, top, certain or named.sum() < 2)).any():
             notes.append(f"Rows of {name} that repeat its header, skipped: {repeats.sum():,}.")
-        first = cells & (rows.column == 0)
-        if not named[0] and first.any() and all(map(str.isdigit, rows.labels[rows.code[first]])):
-            cells &= ~first
-            notes.append(f"Skipped the unnamed row numbers of {name}.")
-        rows.refuse(
-            rows.count(cells & ~named[rows.column]) > 0,
-            f"a cell stands under no name of the header, line {rows.line[top]} (name its column, "
-            "quote a cell that holds the delimiter, or give header_row= (--header-row))",
-        )
-
-        code = np.full((body.sum(), named.sum()), EMPTY)
-        at = (body.cumsum() - 1)[rows.row[cells]], (named.cumsum() - 1)[rows.column[cells]]
-        code[at] = rows.code[cells]
-        start = int(rows.index[top])
+            body, below = body[~repeats], below[~repeats]
+        if margins := margin_rows(below, labels):
+            notes += [
+                f"Skipped the {x} in line {line[body[i]]} of {name}." for i, x in margins.items()
+            ]
+            body, below = np.delete(body, [*margins]), np.delete(below, [*margins], axis=0)
+        unnamed = ~named
+        if unnamed[0] and (first := below[:, 0]).any():
+            unnamed[0] = not all(map(str.isdigit, labels[first[first != EMPTY]]))
+            notes += [] if unnamed[0] else [f"Skipped the unnamed row numbers of {name}."]
+        if len(stray := np.flatnonzero(below[:, unnamed].any(1))):
+            raise origin.error(
+                int(line[body[stray[0]]]),
+                f"a cell stands under no name of the header, line {line[top]} (name its column, "
+                "quote a cell that holds the delimiter, or give header_row= (--header-row))",
+            )
+        start = int(position[top])
         return cls(
             relation,
-            list(rows.labels[header[header != EMPTY]]),
-            code,
-            rows.labels,
-            rows.origin,
-            rows.line[body],
-            rows.index[body] - start - 1,
+            list(labels[code[top, named]]),
+            below if named.all() else below[:, named],
+            labels,
+            origin,
+            line[body],
+            position[body] - start - 1,
             np.flatnonzero(named),
             lambda: sheet(start),
-            np.ones(len(code)),
+            np.ones(len(body)),
             tuple(notes),
+            guessed_header=None if header_row else int(line[top]),
         ).checked()
+
+    def fillable(self) -> np.ndarray:
+        """``[rows, columns]``, the empty cells, but for formulas and what a merged cell covers."""
+        empty = self.code == EMPTY
+        return empty & ~self.locked(self.row, self.place) if self.locked else empty
 
     def with_columns(self, wanted: Callable[[str], bool]) -> Self:
         """The table with only some of its columns."""
@@ -120,16 +134,6 @@ class Table:
         """The table with only the rows that an index or a mask picks."""
         code, line, row = self.code[rows], self.line[rows], self.row[rows]
         return replace(self, code=code, line=line, row=row, count=self.count[rows])
-
-    def counted(self, column: str | None) -> Self:
-        """The table with this column, if it has it, as its rows' counts."""
-        if column not in self.columns:
-            return self
-        table = self.with_rows(np.flatnonzero(self.code.any(1)))
-        code = table.code[:, self.columns.index(column)]
-        count, notes = read_counts(code, self.labels, self.origin, table.line)
-        table = replace(table, count=count, notes=(*self.notes, *notes))
-        return table.with_rows(count > 0).with_columns(lambda name: name != column)
 
     def relations(self, column: str | None) -> tuple[np.ndarray, Sequence[str]]:
         """Each row's index among the relations' names, which ``column`` has if it exists."""
@@ -152,41 +156,33 @@ class Table:
         ]
 
 
-_TITLE = 20  # The most rows that may stand above a header which no option names.
-
-
-def find_header(rows: Rows, line: int | None = None) -> int:
-    """The row at ``line``, or else the first that is no title.
+def find_header(filled: np.ndarray, first: np.ndarray, position: np.ndarray) -> int:
+    """The first row that is no title, by each row's count of cells, first code and position.
 
     A title has one cell, or too few for the rows below, or an empty row and more columns below it.
     """
-    if line is not None:
-        if line not in rows.line:
-            raise InputError(f"header_row={line}, but {rows.origin.name} has nothing in that row.")
-        return int(np.searchsorted(rows.line, line))
-    filled = rows.count(rows.code != EMPTY)
     typical, top = np.median(filled), filled[:_TITLE]
-    lacks_first = rows.code[rows.start[:_TITLE]] == EMPTY  # As above row numbers.
+    lacks_first = first[:_TITLE] == EMPTY  # As above row numbers.
     fits = (top > 1) & (2 * top > typical)
-    fits[:-1] &= (np.diff(rows.index[:_TITLE]) == 1) | (top[:-1] + lacks_first[:-1] >= top[1:])
+    fits[:-1] &= (np.diff(position[:_TITLE]) == 1) | (top[:-1] + lacks_first[:-1] >= top[1:])
     return int(fits.argmax())
 
 
-def repeats_of_header(rows: Rows, top: int, certain: bool) -> np.ndarray:
-    """A mask of the rows that are the header again, as in files that were joined.
+def _repeats_of_header(cells: Matrix, top: int, certain: bool) -> np.ndarray:
+    """A mask of the rows below the header that repeat it, as in files that were joined.
 
     Unless it is ``certain``, a header that looks like one of the rows is refused, lest that fact
     be lost.
     """
-    header = np.full(rows.length.max(), EMPTY)
-    header[: rows.length[top]] = rows.code[rows.row == top]
-    again = (rows.row > top) & (rows.code == header[rows.column]) & (rows.code != EMPTY)
-    repeats = rows.count(again) == np.count_nonzero(header)
-    times = np.bincount(rows.code[again & ~repeats[rows.row]], minlength=1)
+    header = cells.code[top]
+    again = (cells.code[top + 1 :] == header) & (header != EMPTY)
+    repeats = np.count_nonzero(again, axis=1) == np.count_nonzero(header)
+    times = np.count_nonzero(again, axis=0) - repeats.sum()
     if times.max() > 1 and not certain:
-        raise rows.origin.error(
-            int(rows.line[top]),
-            f"this seems no header, as {rows.labels[times.argmax()]!r} recurs below it. Add one, "
-            "or give header_row= (--header-row), or layout= (--layout) as 'tuples' or 'statements'",
+        raise cells.origin.error(
+            int(cells.line[top]),
+            f"this seems no header, as {cells.labels[header[times.argmax()]]!r} recurs below it. "
+            "Add one, or give header_row= (--header-row), or layout= (--layout) as 'tuples' or "
+            "'statements'",
         )
     return repeats

@@ -1,16 +1,21 @@
-"""A file's bytes as text."""
+"""Reading a file's bytes, unpacking and decoding them, and naming a place in it."""
 
-import codecs
 import gzip
 import io
+import math
+import re
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from bs4 import UnicodeDammit
+from charset_normalizer import from_bytes
 
+from torch_nary.data.limits import check_unpacked, unpacked_limit
 from torch_nary.errors import InputError, quoted
+
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # In order of preference. UTF-16 needs its mark.
+_PIECE = 1 << 22
 
 
 def unzipped(path: Path) -> Path:
@@ -23,10 +28,16 @@ def read_bytes(path: Path) -> bytes:
     if not path.exists() or path.is_dir():
         raise InputError(f"There is no file {path}.")
     data = path.read_bytes()
-    try:
-        data = data if unzipped(path) == path else gzip.decompress(data)
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InputError(f"{path} is damaged, or not a gzip file: {error}") from None
+    if unzipped(path) != path:
+        limit, unpacked = unpacked_limit(len(data)), io.BytesIO()
+        try:
+            with gzip.open(io.BytesIO(data)) as file:
+                while unpacked.tell() <= limit and (piece := file.read(_PIECE)):
+                    unpacked.write(piece)
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise InputError(f"{path} is damaged, or not a gzip file: {error}") from None
+        check_unpacked(str(path), len(data), unpacked.tell(), "Unpack it first.")
+        data = unpacked.getvalue()
     if not data:
         raise InputError(f"{path} is empty.")
     return data
@@ -34,7 +45,7 @@ def read_bytes(path: Path) -> bytes:
 
 @dataclass(frozen=True)
 class Origin:
-    """Where rows come from, for messages."""
+    """The name of the file, sheet or DataFrame that rows come from, for messages."""
 
     name: str
 
@@ -49,40 +60,41 @@ class Text(Origin):
 
     Attributes:
         marked: Whether it had a byte-order mark, or was not UTF-8.
-        newlines: The line ends that it had.
+        newlines: Its line end, or each of them in turn if they differ.
+        notes: What a user should know about the decoding.
     """
 
     content: str
-    encoding: str = "utf-8"
     marked: bool = False
-    newlines: str | tuple[str, ...] | None = None
+    newlines: tuple[str, ...] = ("\n",)
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def read(cls, path: Path, encoding: str | None = None) -> Self:
-        data = read_bytes(path)
+        data, notes = read_bytes(path), []
         if encoding:
             try:
-                content = data.decode(encoding).removeprefix("\ufeff")
+                saved = data.decode(encoding)
             except (LookupError, UnicodeError) as error:
                 raise InputError(f"{path} cannot be read as {encoding}: {error}") from None
         else:
-            decoded = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"])
-            content, encoding = decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
-            content = "\0" if content and decoded.contains_replacement_characters else content
-        if "\0" in content:
+            # Only validity counts: a table of codes and numbers looks like no language.
+            valid = from_bytes(data, threshold=math.inf, cp_isolation=_ENCODINGS)
+            best = min(valid, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
+            saved = "\0" if best is None else str(best)
+            if best and best.encoding == "cp1252" and not data.isascii():
+                notes.append(f"Decoded {path} as cp1252. For another, give encoding= (--encoding).")
+        if "\0" in saved:
             raise InputError(
                 f"{path} is not text in UTF-8, UTF-16 or Windows-1252. "
                 "If it is other text, give encoding= (--encoding)."
             )
-        lines = io.IncrementalNewlineDecoder(None, True)
-        content = lines.decode(content, final=True)
-        marked = encoding != "utf-8" or data.startswith(codecs.BOM_UTF8)
-        return cls(str(path), content, encoding, marked, lines.newlines)
-
-    @property
-    def notes(self) -> list[str]:
-        """What a user should know about the decoding."""
-        return [] if "utf" in self.encoding else [f"Decoded {self.name} as {self.encoding}."]
+        saved, lines = saved.removeprefix("\ufeff"), io.IncrementalNewlineDecoder(None, True)
+        content = lines.decode(saved, final=True)
+        ends = lines.newlines or "\n"
+        newlines = (ends,) if isinstance(ends, str) else tuple(re.findall(r"\r\n?|\n", saved))
+        marked = saved.encode(errors="replace") != data
+        return cls(str(path), content, marked, newlines, tuple(notes))
 
     def error(self, line: int, problem: str) -> InputError:
         """An error that shows the file, the line's number and its text."""

@@ -14,8 +14,8 @@ from torch_nary.data import clean
 from torch_nary.data.ragged import expand, pointers
 from torch_nary.data.schema import WHOLE, Schema, number_in
 from torch_nary.errors import InputError, quoted
-from torch_nary.io.formats.rows import number
-from torch_nary.io.formats.table import LIST, Table
+from torch_nary.io.formats.rows import LIST, number
+from torch_nary.io.formats.table import Table
 
 
 class Column(NamedTuple):
@@ -52,6 +52,13 @@ def read_column(table: Table, name: str, schema: Schema) -> Column:
 
 def by_row(columns: Sequence[tuple[Any, np.ndarray, np.ndarray]], rows: int) -> list[np.ndarray]:
     """Each row's arity, and the slots' roles and entities, from columns of (role, row, entity)."""
+    if all((row[1:] > row[:-1]).all() for _, row, _ in columns):  # No cell has several values.
+        roles, entities = np.full((2, len(columns), rows), -1)
+        for j, (role, row, entity) in enumerate(columns):
+            at = row if len(row) < rows else slice(None)
+            roles[j, at], entities[j, at] = role, entity
+        used = np.ascontiguousarray((entities >= 0).T)
+        return [np.count_nonzero(used, axis=1), roles.T[used], entities.T[used]]
     counts = [np.bincount(row, minlength=rows) for _, row, _ in columns]
     arity = reduce(np.add, counts)
     start, slots = pointers(arity)[:-1], np.empty((2, arity.sum()), np.int64)
@@ -101,5 +108,6 @@ def _edges(values: np.ndarray, count: np.ndarray, bins: int) -> list[float]:
         return []
     order = values.argsort()
     ends = (count[order] / min(count.min(), 1)).cumsum()
-    shares = np.linspace(0, 1, int(min(bins, ends[-1])) + 1)[1:-1]
-    return values[order][ends.searchsorted(np.ceil(shares * (ends[-1] - 1)), "right")].tolist()
+    bins = int(min(bins, ends[-1]))
+    places = np.ceil(np.arange(1, bins) * (ends[-1] - 1) / bins)
+    return values[order][ends.searchsorted(places, "right")].tolist()

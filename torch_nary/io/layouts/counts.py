@@ -1,18 +1,20 @@
 """The column that says how many rows a row stands for, or how much a fact weighs."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 
 from torch_nary.data.schema import as_number
 from torch_nary.errors import InputError, quoted
 from torch_nary.io.formats.rows import Rows, number
+from torch_nary.io.formats.table import Table
 from torch_nary.io.formats.text import Origin
 
 _LARGEST = 1e15  # Whole numbers up to here add up exactly as floats.
 
 
-def read_counts(
+def _read_counts(
     code: np.ndarray, labels: np.ndarray, origin: Origin, line: np.ndarray
 ) -> tuple[np.ndarray, list[str]]:
     """The number in each of these cells, and a note on those that are 0."""
@@ -31,6 +33,17 @@ def read_counts(
     return count, [f"Rows of {origin.name} with a count of 0, skipped: {zeros:,}."] * bool(zeros)
 
 
+def counted(table: Table, column: str | None) -> Table:
+    """The table with this column, if it has it, as the counts of its rows."""
+    if column not in table.columns:
+        return table
+    table = table.with_rows(np.flatnonzero(table.code.any(1)))
+    code = table.code[:, table.columns.index(column)]
+    count, notes = _read_counts(code, table.labels, table.origin, table.line)
+    table = replace(table, count=count, notes=(*table.notes, *notes))
+    return table.with_rows(count > 0).with_columns(lambda name: name != column)
+
+
 def take_counts(rows: Rows, position: str | int) -> tuple[Rows, np.ndarray, list[str]]:
     """Lines without their field at ``position``, the counts that it held, and notes."""
     if not re.fullmatch(r"-1|[1-9]\d{0,5}", str(position)):
@@ -40,6 +53,6 @@ def take_counts(rows: Rows, position: str | int) -> tuple[Rows, np.ndarray, list
         )
     place = rows.length - 1 if int(position) < 0 else np.full(len(rows), int(position) - 1)
     rows.refuse(rows.length <= np.maximum(place, 1), "expected a fact and its count")
-    count, notes = read_counts(rows.code[rows.start + place], rows.labels, rows.origin, rows.line)
+    count, notes = _read_counts(rows.code[rows.start + place], rows.labels, rows.origin, rows.line)
     kept = (rows.column != place[rows.row]) & (count > 0)[rows.row]
     return rows.select(kept), count[count > 0], notes

@@ -1,5 +1,6 @@
 """Lines with no header as facts: the ``tuples`` and ``statements`` layouts."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -10,31 +11,58 @@ from torch_nary.data.triples import MAIN_ROLES, triple_roles
 from torch_nary.errors import InputError
 from torch_nary.io.formats.rows import EMPTY, Rows, number
 from torch_nary.io.formats.table import find_header
+from torch_nary.io.formats.text import Text
 from torch_nary.io.layouts.counts import take_counts
 
+_FLAWS = 0.05  # A share of odd rows that still fits, so that the reader can point them out.
+_NODE = r"(?:<[^<>\s]*+>|_:\S++)"
+_TERM = rf'(?:{_NODE}|"(?:[^"\\\n]|\\.)*+"[^\s.<]*+(?:<[^<>\s]*+>)?)[ \t]*+'
+_RDF = re.compile(
+    rf"^[ \t]*+(?:(?P<star>(?:{_TERM}\S++[ \t]++)?<<\(?[ \t]*+(?:<|\w*+:\S)[^\n]*>>)"
+    rf"|{_NODE}[ \t]*+(?:{_TERM}){{2}}(?:(?P<quad>{_TERM})|(?P<note>\{{\|[^\n]*\|\}} ?))?\.\s"
+    r"|(?P<turtle>@prefix|PREFIX)[ \t]++\S*:[ \t]*+<)",
+    re.MULTILINE,
+)
 
-def read_lines(rows: Rows, layout: str | None, count_column: str | int | None) -> KnowledgeBase:
-    """A fact per line. Without a ``layout``, it is the one that clearly fits."""
+
+def read_lines(
+    rows: Rows, layout: str | None, count_column: str | int | None, triples: bool = False
+) -> KnowledgeBase:
+    """A fact per line.
+
+    Without a ``layout``, it is the one that clearly fits. Failing that, with ``triples``, lines of
+    three fields are statements.
+    """
     count, notes = np.ones(len(rows)), list[str]()
     if count_column is not None:
         rows, count, notes = take_counts(rows, count_column)
     if layout is None:
-        layout = detect_layout(rows)
+        layout = _detect_layout(rows, triples)
         notes.insert(0, f"Read {rows.origin.name} in the {layout} layout.")
-    kb = read_tuples(rows) if layout == "tuples" else read_statements(rows)
+    kb = _read_tuples(rows) if layout == "tuples" else _read_statements(rows)
     return replace(kb, notes=tuple(notes), count=count)
 
 
-_FLAWS = 0.05  # A share of odd rows that still fits, so that the reader can point them out.
+def refuse_rdf(text: Text) -> None:
+    """Refuses RDF by name: cut at white space, its punctuation would become labels."""
+    if "<" in text.content and (found := _RDF.search(text.content + "\n")):
+        names = {"quad": "N-Quads", "turtle": "Turtle", None: "N-Triples"}
+        raise text.error(
+            text.content.count("\n", 0, found.start()) + 1,
+            f"this is {names.get(found.lastgroup, 'RDF-star')}, which is not read. Write each "
+            "statement as `s r o [qualifier value]...` between tabs, with no final dot",
+        )
 
 
-def detect_layout(rows: Rows) -> str:
+def _detect_layout(rows: Rows, triples: bool) -> str:
     """Whichever of tuples and statements clearly fits, or an error that asks for the layout."""
     fits = []
     if _holds_relations(rows, rows.column == 0):
         fits.append("tuples")
     if np.mean(rows.length % 2 == 0) <= _FLAWS and _holds_relations(rows, rows.column % 2 == 1):
         fits.append("statements")
+    if len(fits) != 1 and triples and (rows.length == 3).all():
+        return "statements"
     if len(fits) != 1:
         raise InputError(
             f"The layout of {rows.origin.name} is not clear. Give layout= (--layout): 'table' for "
@@ -43,9 +71,14 @@ def detect_layout(rows: Rows) -> str:
     return fits[0]
 
 
+def header_of(rows: Rows) -> int:
+    """The row that would be the header, if these were a table."""
+    return find_header(rows.count(rows.code != EMPTY), rows.code[rows.start], rows.position)
+
+
 def has_header(rows: Rows) -> bool:
     """The first row's values occur nowhere below it, though values in some column do recur."""
-    top = find_header(rows)
+    top = header_of(rows)
     below = (rows.row > top) & (rows.code != EMPTY)
     count = np.bincount(rows.code[below], minlength=len(rows.labels))
     if count[rows.code[rows.row == top]].any() or rows.length[top:].max() > rows.length[top]:
@@ -64,7 +97,7 @@ def _holds_relations(rows: Rows, cells: np.ndarray) -> bool:
     return bool(few and len(elsewhere) and elsewhere.mean() <= _FLAWS / 2)
 
 
-def read_tuples(rows: Rows) -> KnowledgeBase:
+def _read_tuples(rows: Rows) -> KnowledgeBase:
     """A role is a relation's position, named from ``"1"``."""
     rows.refuse(rows.length < 3, "expected a relation and at least two entities")
     rows.refuse_gaps()
@@ -74,13 +107,17 @@ def read_tuples(rows: Rows) -> KnowledgeBase:
     roles = [Role(str(i + 1), r) for r, n in enumerate(arity) for i in range(n)]
     slot = rows.column > 0
     role = (arity.cumsum() - arity)[relation[rows.row[slot]]] + rows.column[slot] - 1
-    return untyped("tuples", rows, relation, relations, slot, role, roles)
+    return _as_facts("tuples", rows, relation, relations, slot, role, roles)
 
 
-def read_statements(rows: Rows) -> KnowledgeBase:
+def _read_statements(rows: Rows) -> KnowledgeBase:
     """Each relation has its own subject and object. A qualifier is one role in all relations."""
     rows.refuse(rows.length < 3, "expected a subject, a relation and an object")
-    rows.refuse(rows.length % 2 == 0, "a qualifier has no value")
+    rows.refuse(
+        rows.length % 2 == 0,
+        "a qualifier has no value, or the line has one more column, such as an id (remove it) or "
+        "a weight (give count_column= (--count-column))",
+    )
     rows.refuse_gaps()
     relation, relations = number(rows.code[rows.start + 1], rows.labels)
     slot = rows.column % 2 == 0
@@ -97,10 +134,10 @@ def read_statements(rows: Rows) -> KnowledgeBase:
 
     roles = list(triple_roles([(0, 0)] * len(relations)))
     roles += [Role(label, SHARED) for label in qualifiers]
-    return untyped("statements", rows, relation, relations, slot, role, roles)
+    return _as_facts("statements", rows, relation, relations, slot, role, roles)
 
 
-def untyped(
+def _as_facts(
     layout: str,
     rows: Rows,
     relation: np.ndarray,

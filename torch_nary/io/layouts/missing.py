@@ -18,6 +18,9 @@ _CERTAIN = frozenset(
 )
 # Each may be a value, as it is among labels of this form: `NA` beside `EU`, and `-` beside `+`.
 _DOUBTFUL = {"NA": re.compile("[A-Z]{2}"), "None": None, "-": re.compile(r"\W{1,3}")}
+MARKERS = _CERTAIN.union(_DOUBTFUL)
+"""The labels that may be taken for an empty cell without being named."""
+
 _NUMERIC = re.compile(r"\W*+\d[\d\W]*+(?:[eET][\d\W]++Z?)?")  # Amounts, dates and times too.
 _SAMPLE = 200  # The labels of a column that are looked at.
 
@@ -83,7 +86,7 @@ def _codes(table: Table, labels: set[str]) -> dict[str, int]:
 
 def _columns(table: Table, schema: Schema) -> Iterator[tuple[str, set[str], list[str]]]:
     """Each column's name, its markers, and a sample of its other labels."""
-    markers = {"", *_CERTAIN, *_DOUBTFUL, *schema.missing}
+    markers = {"", *MARKERS, *schema.missing}
     for name, code in zip(table.columns, table.code.T, strict=True):
         labels = set(number(code, table.labels)[1])
         others = sorted(labels - markers)

@@ -10,12 +10,15 @@ from torch_nary.data import KnowledgeBase, Role, Vocabulary
 from torch_nary.data.limits import MAX_ARITY
 from torch_nary.data.ragged import pointers
 from torch_nary.data.schema import Schema
-from torch_nary.errors import InputError, unknown
+from torch_nary.errors import InputError, quoted, unknown
 from torch_nary.io.formats.table import Table
 from torch_nary.io.layouts.columns import Column, by_row, lookalikes, read_column, with_bins
+from torch_nary.io.layouts.counts import counted
 from torch_nary.io.layouts.missing import with_markers, without_missing
 from torch_nary.io.layouts.types import assign_types
 from torch_nary.io.options import Options
+
+_SAMPLE = 200  # The rows that a header is compared with.
 
 
 def read_tables(tables: Sequence[Table], options: Options) -> KnowledgeBase:
@@ -29,7 +32,7 @@ def read_tables(tables: Sequence[Table], options: Options) -> KnowledgeBase:
     chosen = []
     for table in tables:
         table = without_missing(table.with_columns(lambda name: name not in unread), schema)
-        table = table.counted(schema.count_column)
+        table = counted(table, schema.count_column)
         notes += table.notes
         if len(set(table.columns) - {schema.relation_column}) < 2:
             notes.append(f"Skipped {table.origin.name}: under two of its columns are chosen.")
@@ -41,7 +44,31 @@ def read_tables(tables: Sequence[Table], options: Options) -> KnowledgeBase:
     if not any(table.code.any() for table in chosen):
         raise InputError("A table needs at least two columns and a row, and too few are chosen.")
     kb = _as_facts(chosen, with_bins(schema, options.bins, chosen), options.types)
-    return replace(kb, notes=(*notes, *kb.notes))
+    doubts = [] if options.like else filter(None, map(_doubt_about_header, chosen))
+    return replace(kb, notes=(*notes, *kb.notes, *doubts))
+
+
+def _doubt_about_header(table: Table) -> str | None:
+    """A note, if the row that was taken as the header has the form of those below it."""
+    if table.guessed_header is None:
+        return None
+    rows = table.labels[table.code[:: len(table.code) // _SAMPLE + 1]]
+    alike = [
+        _form(name) in set(map(_form, labels))
+        for name, labels in zip(table.columns, rows.T, strict=True)
+        if any(labels)
+    ]
+    if 4 * sum(alike) < 3 * len(alike) and not table.columns[0].startswith("# "):
+        return None
+    return (
+        f"Took line {table.guessed_header} of {table.origin.name} as the header: "
+        f"{quoted(', '.join(table.columns))}. If that is a row of data, add a header."
+    )
+
+
+def _form(label: str) -> tuple[bool, ...]:
+    """What tells most names of columns from their values: how they start, and having digits."""
+    return label[:1].isupper(), label[:1].islower(), any(map(str.isdigit, label))
 
 
 def _schema(tables: Sequence[Table], options: Options) -> Schema:

@@ -1,0 +1,229 @@
+"""Reading a workbook's sheets as tables.
+
+Only the cells that hold something are kept, so a stray one far from the table costs nothing.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from openpyxl.utils import range_boundaries
+from openpyxl.utils.datetime import from_ISO8601
+from openpyxl.utils.escape import unescape
+
+from torch_nary.data import clean
+from torch_nary.data.limits import CELL_BYTES, check_unpacked
+from torch_nary.errors import InputError, unknown
+from torch_nary.io.formats.rows import EMPTY, Matrix, as_array, encode
+from torch_nary.io.formats.sheet import Sheet
+from torch_nary.io.formats.table import NoTableError, Table
+from torch_nary.io.formats.text import Origin, read_bytes
+from torch_nary.io.formats.values import as_text
+from torch_nary.io.formats.xlsx_package import (
+    COLUMNS,
+    ROWS,
+    Element,
+    Package,
+    SheetEntry,
+    numbered_cells,
+    numbered_rows,
+    reporting_damage,
+)
+from torch_nary.io.options import Options
+
+
+class Content(NamedTuple):
+    """What a cell holds, as the XML says it. A formula with no saved value has no ``text``."""
+
+    kind: str | None
+    style: str | None
+    text: str | None
+    formula: bool
+
+
+@dataclass(frozen=True)
+class Worksheet:
+    """The cells of a sheet that hold a value or a formula.
+
+    Attributes:
+        row: ``[cells]``, from 0.
+        column: ``[cells]``, from 0.
+        content: ``[cells]``, each cell's index in ``contents``.
+        merges: ``[n, 4]``, the top, left, bottom and right of each merged range.
+        arrays: ``[n, 4]``, likewise of each range that one formula fills.
+    """
+
+    package: Package
+    entry: SheetEntry
+    row: np.ndarray
+    column: np.ndarray
+    content: np.ndarray
+    contents: list[Content]
+    merges: np.ndarray
+    arrays: np.ndarray
+
+    @classmethod
+    def read(cls, package: Package, entry: SheetEntry) -> Self:
+        ns, value, formula, inline = (package.ns + tag for tag in ("", "v", "f", "is"))
+        seen: dict[tuple[Any, ...], int] = {}
+        cells: list[int] = []
+        merges, arrays = [], []
+
+        def rows() -> Iterator[Element]:
+            for element in package.stream(entry.part, "row", "mergeCell"):
+                if element.tag == ns + "row":
+                    yield element
+                else:
+                    merges.append(_bounds(element.attrib["ref"]))
+
+        for i, row in numbered_rows(rows()):
+            # Asking the row is faster than asking each cell for its children.
+            texts = {v.getparent(): v.text for v in row.iter(value)}
+            texts |= {item.getparent(): _runs(item, ns) for item in row.iter(inline)}
+            formulas = {f.getparent(): f for f in row.iter(formula)}
+            for f in formulas.values():
+                if f.get("t") in ("array", "dataTable") and f.get("ref"):
+                    arrays.append(_bounds(f.get("ref")))
+            for j, cell in numbered_cells(row, ns):
+                if (text := texts.get(cell)) or cell in formulas:
+                    key = cell.get("t"), cell.get("s"), text, cell in formulas
+                    cells += i, j, seen.setdefault(key, len(seen))
+        at, column, content = np.array(cells, np.int64).reshape(-1, 3).T
+        ranges = (np.array(found, np.int64).reshape(-1, 4) for found in (merges, arrays))
+        return cls(package, entry, at, column, content, [Content(*key) for key in seen], *ranges)
+
+    def where(self, contents: Sequence[bool]) -> np.ndarray:
+        """``[cells]``, a mask from one over ``contents``."""
+        return np.array(contents, bool)[self.content]
+
+    def locked(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """``[rows, columns]``, the cells that hold a formula or that a merged cell covers."""
+        (rows, row_at), (columns, column_at) = map(np.unique_inverse, (rows, columns))
+        formulas = (self.row << 32 | self.column)[self.where([c.formula for c in self.contents])]
+        mask = np.isin(rows[:, None] << 32 | columns, formulas)
+
+        def lock(top: int, left: int, bottom: int, right: int) -> None:
+            down, across = (
+                rows.searchsorted([top, bottom + 1]),
+                columns.searchsorted([left, right + 1]),
+            )
+            mask[slice(*down), slice(*across)] = True
+
+        for top, left, bottom, right in self.merges:
+            lock(top, left + 1, top, right)
+            lock(top + 1, left, bottom, right)
+        for bounds in self.arrays:
+            lock(*bounds)
+        return mask[row_at][:, column_at]
+
+
+def read_workbook(path: Path, options: Options) -> list[Table]:
+    """The sheets that ``options`` names, or else the visible ones that hold a table."""
+    tables, notes, names, data = [], [], options.sheets, read_bytes(path)
+    with reporting_damage(str(path)):
+        package = Package(str(path), data)
+        sheets = {clean(entry.name): entry for entry in package.sheets}
+        part = package.parts.get("sharedStrings", "")
+        items = package.stream(part, "si") if part in package.members else ()
+        strings = [_runs(item, package.ns) for item in items]
+    for name in names or sheets:
+        if name not in sheets:
+            raise unknown("sheet", name, sheets)
+        if not names and not sheets[name].visible:
+            notes.append(f"Skipped the hidden sheet {name!r} of {path}.")
+            continue
+        try:
+            with reporting_damage(str(path)):
+                sheet = Worksheet.read(package, sheets[name])
+                values = [_value(content, package, strings) for content in sheet.contents]
+            tables.append(_as_table(sheet, values, options))
+        except NoTableError:
+            if names or len(sheets) == 1:
+                raise
+            notes.append(f"Skipped the sheet {name!r} of {path}, which holds no table.")
+        except InputError as error:
+            hint = " To do without this sheet, name the others with sheets= (--sheet)."
+            raise InputError(f"{error}{hint if len(sheets) > 1 else ''}") from None
+    if not tables:
+        raise InputError(f"{path} has no visible sheet with two columns and a row of facts.")
+    return [replace(tables[0], notes=(*notes, *tables[0].notes)), *tables[1:]]
+
+
+def _as_table(sheet: Worksheet, values: list[Any], options: Options) -> Table:
+    name = sheet.entry.name
+    origin = Origin(f"{sheet.package.name} (sheet {name!r})")
+    values = [*values, ""]  # Index -1 is an empty cell.
+    code, labels = encode(as_array([as_text(value) for value in values], origin))
+    if not (used := code[sheet.content] != EMPTY).any():
+        raise NoTableError(f"{origin.name} is empty.")
+    rows, width = np.unique(sheet.row[used]), sheet.column[used].max() + 1
+
+    def cells(rows: np.ndarray) -> np.ndarray:
+        """``[rows, width]`` indices in ``values``."""
+        hint = "Remove the cells that lie far from its table."
+        check_unpacked(origin.name, sheet.package.size, CELL_BYTES * len(rows) * width, hint)
+        index = np.full((len(rows), width), -1, order="F")
+        at = np.isin(sheet.row, rows) & (sheet.column < width)
+        index[rows.searchsorted(sheet.row[at]), sheet.column[at]] = sheet.content[at]
+        for top, left, bottom, _ in sheet.merges:  # A cell that spans rows is in each of them.
+            start, stop = rows.searchsorted([top, bottom + 1])
+            if left < width and start < stop and rows[start] == top:
+                index[start:stop, left] = index[start, left]
+        return index
+
+    def whole(top: int) -> Sheet:
+        saved = np.array(values, object)[cells(np.arange(rows[-1] + 1))]
+        return Sheet.of(name, saved[:top].tolist(), saved[top:], sheet)
+
+    matrix = Matrix.of(origin, rows, rows + 1, code[cells(rows)], labels)
+    table = Table.from_matrix(matrix, clean(name), options, whole)
+    first = int(table.line[0] - 1 - table.row[0])  # The sheet's row at which the body starts.
+    unsaved = sheet.where([c.formula and not c.text and c.kind != "str" for c in sheet.contents])
+    notes = []
+    if count := np.count_nonzero(unsaved & (sheet.row >= first)):
+        notes.append(
+            f"Formulas in {origin.name} with no saved value, which are read as empty and never "
+            f"filled: {count:,}. A spreadsheet gives them values when it saves the file."
+        )
+    return replace(table, notes=(*table.notes, *notes), locked=partial(_locked, sheet, first))
+
+
+def _locked(sheet: Worksheet, first: int, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    return sheet.locked(rows + first, columns)
+
+
+def _value(content: Content, package: Package, strings: list[str]) -> Any:
+    """A cell's value. An error, such as ``#N/A``, is its text."""
+    kind, style, text, _ = content
+    if not text:
+        return ""
+    if kind in ("s", "str", "inlineStr", "e"):
+        text = strings[int(text)] if kind == "s" else text
+        if "_x" in text:  # The escapes are UTF-16 code units, so two may make one character.
+            return (
+                unescape(text).encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+            )
+        return text
+    if kind == "b":
+        return text.strip() in ("1", "true")
+    if kind == "d":
+        return from_ISO8601(text)
+    number = int(text) if text.isdecimal() else float(text)
+    whole = isinstance(number, float) and number.is_integer()
+    return package.shown(int(number) if whole else number, package.format_of(style))
+
+
+def _runs(item: Element, ns: str) -> str:
+    """A string's text in all its fonts, without the hints on how to pronounce it."""
+    if len(item) == 1 and item[0].tag == ns + "t":
+        return item[0].text or ""
+    return "".join(t.text or "" for t in item.iter(ns + "t") if t.getparent().tag != ns + "rPh")
+
+
+def _bounds(cells: str) -> tuple[int, int, int, int]:
+    """The top, left, bottom and right of a range such as ``A1:B2``, from 0."""
+    left, top, right, bottom = range_boundaries(cells)
+    return (top or 1) - 1, (left or 1) - 1, (bottom or ROWS) - 1, (right or COLUMNS) - 1
