@@ -12,8 +12,7 @@ import pandas as pd
 from torch_nary.data.limits import check_limits
 from torch_nary.errors import InputError
 from torch_nary.io import Options
-from torch_nary.io.formats.filled import Cell, with_cells
-from torch_nary.io.formats.sheet import Sheet
+from torch_nary.io.formats.sheet import Cell, Sheet, with_cells
 from torch_nary.io.formats.table import Table
 from torch_nary.io.sources import Source, open_source
 from torch_nary.io.write import check_format, write_sheets
