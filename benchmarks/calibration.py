@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from torch_nary.data import answering_slots
 from torch_nary.evaluate.calibration import reliability
 
 QUERIES = 1000
@@ -15,19 +14,16 @@ def calibration_error(predictor, test, partial):
     its slots is not asked, since `predict` does not offer that answer.
     """
     rng, said, right = np.random.default_rng(0), [], []
-    known = predictor.train.joined(predictor.valid)
     slots = np.flatnonzero(test.arity[test.fact] > (2 if partial else 1))
     for slot in rng.permutation(slots)[: 10 * QUERIES]:
         fact = test.fact[slot]
         given = np.setdiff1d(test.slots_of(np.array([fact])), slot)
         given = rng.choice(given, 1) if partial else given
-        ids = zip(test.role[given], test.entity[given], strict=True)
-        answers = answering_slots(known, test.relation[fact], test.role[slot], ids)
-        if test.entity[slot] in known.entity[answers]:
-            continue
         relation, labels = test.labels(fact)
         role, answer = labels[slot - test.ptr[fact]]
         best = predictor.predict(relation, role, [labels[s] for s in given - test.ptr[fact]], k=1)
+        if answer in best.attrs["left_out"]:
+            continue
         said.append(best.probability[0])
         right.append(best.entity[0] == answer)
         if len(said) == QUERIES:

@@ -43,7 +43,9 @@ def course():
 
     @torch.no_grad()
     def mrr(head, x):
-        return float(np.mean(1 / rank_slots(EmbeddingScorer(head, x, train.vocabulary), sample, known)))
+        return float(
+            np.mean(1 / rank_slots(EmbeddingScorer(head, x, train.vocabulary), sample, known))
+        )
 
     return train, mrr
 

@@ -9,8 +9,9 @@ import torch
 import torch_nary as tn
 from features import Feature, Job
 from features.inputs import SHAPES, SIZES
-from torch_nary.data import KnowledgeBase, KnownAnswers, align
-from torch_nary.loader import FactNeighborLoader, OwnNegatives, QueryLoader, SharedNegatives
+from torch_nary.data import KnowledgeBase, KnownAnswers, QueryBatch, align
+from torch_nary.loader import Batch, FactNeighborLoader, OwnNegatives, SharedNegatives, slot_batches
+from torch_nary.nn import Head
 
 _NEGATIVES = 16
 
@@ -43,8 +44,9 @@ def realigned(data):
 
 
 def queries(kb):
-    for _ in QueryLoader(kb, torch.device("cpu")).batches(np.arange(len(kb.role)), 1024):
-        pass
+    head = Head()
+    for slots, _ in slot_batches(kb, np.arange(len(kb.role)), 1024):
+        Batch.of(QueryBatch.of_slots(kb, slots), head)
 
 
 def negatives(sampler, count, kb):

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from triples import random_triples
 
-from torch_nary.data import KnownAnswers
+from torch_nary.data import KnownAnswers, QueryBatch
 from torch_nary.data.keys import KeySet
 from torch_nary.data.ragged import count_in
 
@@ -20,6 +20,8 @@ def test_keys_are_found_and_counted_as_in_a_list(held, asked):
 def test_an_index_of_the_asked_facts_answers_as_a_whole_one():
     kb = random_triples(facts=400, entities=30)
     asked, slots = kb.select(slice(20)), np.arange(40)
-    whole, part = (KnownAnswers(kb, asked=a).all(asked, slots) for a in (None, asked))
+    whole, part = (
+        KnownAnswers(kb, asked=a).all(QueryBatch.of_slots(asked, slots)) for a in (None, asked)
+    )
     assert len(whole[0]) > 40
     np.testing.assert_array_equal(whole, part)

@@ -5,12 +5,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import as_ids, as_labels, random_kb
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch_geometric.data import Batch
 
 import torch_nary as tn
-from torch_nary.data import KnownAnswers, align, answering_slots
+from torch_nary.data import KnownAnswers, QueryBatch, align
+from torch_nary.evidence import FactLookup
 
 seeds = st.integers(0, 10_000)
 
@@ -74,16 +75,30 @@ def test_known_answers_equal_a_search(seed):
         if e != slots[i][1]
         and (r, tuple(sorted([*slots[:i], (slots[i][0], e), *slots[i + 1 :]]))) in true
     ]
-    found = KnownAnswers(kb, kb.select(slice(9))).others(kb, np.arange(len(queries)))
+    found = KnownAnswers(kb, kb.select(slice(9))).others(
+        QueryBatch.of_slots(kb, np.arange(len(queries)))
+    )
     assert sorted(zip(*found, strict=True)) == expected
 
 
-@given(seeds, st.lists(st.tuples(st.integers(0, 1), st.integers(0, 3)), max_size=2))
+@given(seeds, st.lists(st.tuples(st.integers(0, 1), st.integers(0, 3)), max_size=3))
+@settings(max_examples=150)
 def test_answers_to_a_partial_query_equal_a_search(seed, slots):
     kb = crowded(seed)
-    facts = [Counter(fact) for r, fact in as_ids(kb) if r == 1]
-    expected = [e for e in range(4) if any(Counter([*slots, (0, e)]) <= fact for fact in facts)]
-    assert sorted(set(kb.entity[answering_slots(kb, 1, 0, slots)])) == expected
+    kb = kb.with_counts(np.arange(len(kb)) % 3 + 1.0)
+    facts = [
+        (Counter(fact), n) for (r, fact), n in zip(as_ids(kb), kb.count, strict=True) if r == 1
+    ]
+    gives = [[e for e in range(4) if Counter([*slots, (0, e)]) <= fact] for fact, _ in facts]
+    expected = Counter()
+    for answers, (_, n) in zip(gives, facts, strict=True):
+        expected.update(dict.fromkeys(answers, n))
+    role, entity = np.array(slots, int).reshape(-1, 2).T
+    found = FactLookup(kb).answers(
+        QueryBatch.asking(kb.vocabulary, [1], [0], [0, len(slots)], role, entity)
+    )
+    assert dict(zip(found.entity, found.count, strict=True)) == expected
+    assert found.total[0] == sum(n for answers, (_, n) in zip(gives, facts, strict=True) if answers)
 
 
 def test_alignment_goes_by_label_and_only_appends(write):

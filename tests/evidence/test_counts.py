@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from helpers import as_ids, random_kb
 
-from torch_nary.evidence import Counts
+from torch_nary.evidence import Counts, FactLookup
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -18,9 +18,11 @@ def test_ranks_follow_the_definition(seed):
                     scores[entity] += 1 + (1000.0**shared if shared else 0)
             own = scores[answer]
             expected.append((scores > own).sum() + ((scores == own).sum() + 1) / 2)
-    assert Counts(train).ranks(test, np.arange(len(test.role)), None).tolist() == expected
+    assert (
+        Counts(FactLookup(train)).ranks(test, np.arange(len(test.role)), None).tolist() == expected
+    )
 
 
 def test_a_costly_baseline_takes_a_sample():
-    counts = Counts(kb := random_kb())
+    counts = Counts(FactLookup(kb := random_kb()))
     assert 0 < len(counts.affordable(kb, 1000)) < len(counts.affordable(kb, 1e9)) == len(kb.role)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from helpers import as_ids, random_kb
 
-from torch_nary.data import KnowledgeBase
+from torch_nary.data import KnowledgeBase, QueryBatch
 from torch_nary.evidence import FactIndex
 from torch_nary.evidence.ballot import new_ballot
 from torch_nary.evidence.patterns import CASES, QUERIES, RIGHT, count_patterns, sample_slots
@@ -60,7 +60,9 @@ def naive_votes(facts, hidden, relation, role, visible):
 
 def walked(index, slot):
     ballot = new_ballot(index.graph)
-    patterns, votes = walk(index.graph, index.queries(index.kb, np.array([slot]), True), 0, ballot)
+    patterns, votes = walk(
+        index.graph, index.queries(QueryBatch.of_slots(index.kb, np.array([slot])), True), 0, ballot
+    )
     assert not ballot.mark.any() and not ballot.overlap.any()
     votes = votes[votes["counts"] > 0]
     return [

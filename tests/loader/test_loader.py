@@ -7,19 +7,22 @@ import torch
 from helpers import as_ids, random_kb
 from triples import random_triples
 
-from torch_nary.loader import OwnNegatives, QueryLoader, SharedNegatives
-from torch_nary.loader.openings import Opener, fact_weights
+from torch_nary.data import QueryBatch
+from torch_nary.loader import Batch, OwnNegatives, SharedNegatives, slot_batches
+from torch_nary.loader.openings import OpenSlotSampler, fact_weights
+from torch_nary.nn import Head
 
 
 def batches(kb):
-    return list(QueryLoader(kb, torch.device("cpu")).batches(np.arange(len(kb.entity))))
+    cut = slot_batches(kb, np.arange(len(kb.entity)))
+    return [(slots, kind, Batch.of(QueryBatch.of_slots(kb, slots), Head())) for slots, kind in cut]
 
 
 def test_each_slot_is_opened_once_with_all_the_others_visible():
     kb = random_kb(facts=900, max_arity=7)
     facts, opened = as_ids(kb), []
-    for batch in batches(kb):
-        for i, slot in enumerate(batch.slots):
+    for own_slots, _, batch in batches(kb):
+        for i, slot in enumerate(own_slots):
             own = batch.facts.fact == i
             visible = zip(batch.facts.role[own].tolist(), batch.entity[own].tolist(), strict=True)
             slots = [*visible, (batch.facts.open_role[i].item(), batch.answer[i].item())]
@@ -30,8 +33,8 @@ def test_each_slot_is_opened_once_with_all_the_others_visible():
 
 
 def test_thinning_gives_queries_of_every_size(cast):
-    batch = batches(cast[0])[0]
-    sizes = torch.bincount(batch.thinned(0.5).facts.fact, minlength=len(batch.slots))
+    own_slots, _, batch = batches(cast[0])[0]
+    sizes = torch.bincount(batch.drop_slots(0.5).facts.fact, minlength=len(own_slots))
     shares = torch.bincount(sizes) / len(sizes)
     assert shares.tolist() == pytest.approx([0.1, 0.1, 0.1, 0.1, 0.6], abs=0.05)
 
@@ -42,14 +45,14 @@ def test_negatives_are_of_the_answers_type_and_true_ones_are_skipped(cast, filte
     kb = cast[0].select(slice(60))
     facts = [[e for _, e in slots] for _, slots in as_ids(kb)]
     sampler = SharedNegatives(kb, count, filtered, np.random.default_rng(0), hard=0.5)
-    for batch in batches(kb):
-        negatives, skip, weight = sampler(batch.slots, batch.type)
-        population = len(kb.vocabulary.candidates[batch.type])
+    for own_slots, kind, _ in batches(kb):
+        negatives, skip, weight = sampler(own_slots, kind)
+        population = len(kb.vocabulary.candidates[kind])
         assert weight.sum().item() == pytest.approx(population)
-        assert {kb.vocabulary.entity_types[e] for e in negatives} == {batch.type}
+        assert {kb.vocabulary.entity_types[e] for e in negatives} == {kind}
         assert len(set(negatives)) == min(count or population, population)
         expected = set()
-        for q, slot in enumerate(batch.slots):
+        for q, slot in enumerate(own_slots):
             fact, i = facts[kb.fact[slot]], slot - kb.ptr[kb.fact[slot]]
             for k, e in enumerate(negatives.tolist()):
                 if [*fact[:i], e, *fact[i + 1 :]] in (facts if filtered else [fact]):
@@ -59,9 +62,9 @@ def test_negatives_are_of_the_answers_type_and_true_ones_are_skipped(cast, filte
 
 def test_hard_negatives_favour_the_role_and_leave_the_weighted_sample_unbiased():
     kb = random_kb(facts=6, entities=40)
-    (batch,) = batches(kb)
+    ((own_slots, kind, _),) = batches(kb)
     sampler = SharedNegatives(kb, 10, False, np.random.default_rng(0), hard=0.5)
-    samples = [sampler(batch.slots, batch.type) for _ in range(3000)]
+    samples = [sampler(own_slots, kind) for _ in range(3000)]
     entity, weight = (torch.tensor(np.hstack([sample[i] for sample in samples])) for i in (0, 2))
     assert (entity.bincount(weight) / 3000).tolist() == pytest.approx([1] * 40, abs=0.15)
     drawn, used = entity.bincount().float(), np.isin(np.arange(40), kb.entity)
@@ -90,10 +93,10 @@ def test_one_slot_is_opened_by_each_rule():
     facts, rng = np.arange(len(kb)), np.random.default_rng(0)
     # A subject has 400 facts and an object 100, so Bernoulli's rule opens 80% of the subjects.
     for rule, step, objects in (("in-turn", 2, 0), ("in-turn", 3, 1), ("uniform", 0, 0.5)):
-        assert kb.role[Opener(kb, rule, rng)(facts, step)].mean() == pytest.approx(
+        assert kb.role[OpenSlotSampler(kb, rule, rng)(facts, step)].mean() == pytest.approx(
             objects, abs=0.03
         )
-    slots = Opener(kb, "bernoulli", rng)(facts, 0)
+    slots = OpenSlotSampler(kb, "bernoulli", rng)(facts, 0)
     assert np.array_equal(kb.fact[slots], facts)
     assert kb.role[slots].mean() == pytest.approx(0.2, abs=0.03)
 

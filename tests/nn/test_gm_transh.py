@@ -8,8 +8,9 @@ import torch
 from helpers import as_ids, random_kb
 from torch.testing import assert_close
 
+from torch_nary.data import QueryBatch
 from torch_nary.data.fact_nodes import group_keys
-from torch_nary.loader import QueryLoader
+from torch_nary.loader import Batch
 from torch_nary.models.gm_transh import gm_transh
 
 CONSTRAINTS = {
@@ -41,9 +42,9 @@ def test_equations_26_to_28(kind):
         for i in range(len(slots)):
             matches.setdefault(visible(r, slots, i), []).append(g)
 
-    (batch,) = QueryLoader(test, torch.device("cpu")).batches(np.arange(len(test.entity)))
+    batch = Batch.of(QueryBatch.of_slots(test, np.arange(len(test.entity))), head)
     ours, facts, matched = head(x[batch.entity], batch.facts, x), as_ids(test), 0
-    for scores, slot in zip(ours, batch.slots, strict=True):
+    for scores, slot in zip(ours, range(len(test.entity)), strict=True):
         (r, slots), i = facts[test.fact[slot]], slot - test.ptr[test.fact[slot]]
         n, b = unit(head.normal.weight[r]), unit(head.offset.weight[r])
         groups = matches.get(visible(r, slots, i), [])

@@ -20,7 +20,6 @@ from torch_nary.cli.output import (
     show_summary,
     show_table,
 )
-from torch_nary.cli.queries import read_queries
 from torch_nary.cli.sources import READ_OPTIONS, open_sources, pairs, settings, taking
 
 app = Typer(
@@ -179,11 +178,15 @@ def predict(
     json: Json = False,
 ) -> None:
     """List the best entities for a role of a fact."""
+    from torch_nary.tasks.questions import read_queries
+
     if given and queries:
         raise tn.InputError("Give --given or --queries, not both.")
     check_out(out, queries)
     predictor = tn.load(folder, device=device)
-    slots = read_queries(queries, predictor.train) if queries else pairs("--given", given)
+    slots = (
+        read_queries(queries, predictor.train.vocabulary) if queries else pairs("--given", given)
+    )
     answers = predictor.predict(
         relation, role, slots, k, include_known, among=among or None, reasons=reasons
     )

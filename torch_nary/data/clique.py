@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from torch_nary.data.fact_nodes import with_node_type
-from torch_nary.data.knowledge_base import KnowledgeBase
+from torch_nary.data.facts import FactArrays
 from torch_nary.data.ragged import expand
 from torch_nary.data.triples import triple_arrays, triple_roles
 from torch_nary.data.vocabulary import SHARED, Vocabulary
@@ -15,7 +15,7 @@ Pair = tuple[int, int, int]
 """A relation and two of its roles, the lower id first."""
 
 
-def star_to_clique(kb: KnowledgeBase) -> KnowledgeBase:
+def star_to_clique(kb: FactArrays) -> FactArrays:
     """See :meth:`KnowledgeBase.star_to_clique`."""
     first, second, pairs, relation = _pairs(kb)
     words = kb.vocabulary
@@ -24,7 +24,7 @@ def star_to_clique(kb: KnowledgeBase) -> KnowledgeBase:
     return _triples(words, names, types, kb.entity[first], relation, kb.entity[second]).unique()
 
 
-def role_pairs(kb: KnowledgeBase) -> list[Pair]:
+def role_pairs(kb: FactArrays) -> list[Pair]:
     """What each relation of ``star_to_clique(kb)`` stands for."""
     return _pairs(kb)[2]
 
@@ -35,7 +35,7 @@ def pair_label(words: Vocabulary, pair: Pair) -> str:
     return f"{words.relations[relation]}/{words.roles[a].name}.{words.roles[b].name}"
 
 
-def reify(kb: KnowledgeBase) -> KnowledgeBase:
+def reify(kb: FactArrays) -> FactArrays:
     """See :meth:`KnowledgeBase.reify`."""
     kb = kb.unique()
     words, node = with_node_type(kb.vocabulary, kb.keys)
@@ -46,7 +46,7 @@ def reify(kb: KnowledgeBase) -> KnowledgeBase:
     return _triples(words, names, types, node[kb.fact], relation, kb.entity)
 
 
-def _pairs(kb: KnowledgeBase) -> tuple[np.ndarray, np.ndarray, list[Pair], np.ndarray]:
+def _pairs(kb: FactArrays) -> tuple[np.ndarray, np.ndarray, list[Pair], np.ndarray]:
     """Each two slots of a fact, the pairs of roles, and which of those the two slots fill."""
     order = (kb.fact << 32 | kb.role).argsort(kind="stable")  # The slots' order means nothing.
     after = np.arange(1, len(order) + 1)
@@ -74,6 +74,6 @@ def _triples(
     subject: np.ndarray,
     relation: np.ndarray,
     object_: np.ndarray,
-) -> KnowledgeBase:
+) -> FactArrays:
     words = replace(words, layout="statements", relations=tuple(names), roles=triple_roles(types))
-    return KnowledgeBase(words, *triple_arrays(np.stack([subject, object_]), relation))
+    return FactArrays(words, *triple_arrays(np.stack([subject, object_]), relation))

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from torch_nary.data.knowledge_base import KnowledgeBase
+from torch_nary.data.facts import FactArrays
 from torch_nary.data.limits import MAX_INSTANCES
 from torch_nary.data.ragged import count_in, expand, pointers
 from torch_nary.data.vocabulary import Role, Vocabulary
@@ -13,7 +13,7 @@ from torch_nary.errors import InputError
 FACT_ID = "FACT-ID"
 
 
-def instances(kb: KnowledgeBase, fact_nodes: bool = True) -> KnowledgeBase:
+def instances(kb: FactArrays, fact_nodes: bool = True) -> FactArrays:
     """See :meth:`KnowledgeBase.instances`."""
     order = (kb.fact << 32 | kb.role).argsort(kind="stable")
     start = np.flatnonzero(np.diff(kb.fact[order] * kb.num_roles + kb.role[order], prepend=-1))
@@ -38,11 +38,11 @@ def instances(kb: KnowledgeBase, fact_nodes: bool = True) -> KnowledgeBase:
         number[has], digit = np.divmod(number[has], values[run])
         slots[ptr[has] + place] = order[start[run] + digit]
     arrays = (kb.relation[fact], ptr, kb.role[slots], kb.entity[slots])
-    out = KnowledgeBase(kb.vocabulary, *arrays, count=kb.count[fact])
+    out = FactArrays(kb.vocabulary, *arrays, count=kb.count[fact])
     return with_fact_nodes(out, kb.keys[fact]) if fact_nodes else out
 
 
-def group_keys(kb: KnowledgeBase, among: KnowledgeBase | None = None) -> np.ndarray:
+def group_keys(kb: FactArrays, among: FactArrays | None = None) -> np.ndarray:
     """``[F]``, equal for the facts of a group: one relation, and the same slots but for one role.
 
     A fact joins its largest group, ties going to the lowest role, so groups never chain. Their
@@ -57,7 +57,7 @@ def group_keys(kb: KnowledgeBase, among: KnowledgeBase | None = None) -> np.ndar
     return least
 
 
-def node_table(kb: KnowledgeBase) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def node_table(kb: FactArrays) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The keys of the facts' queries, the group that each one matches, and the groups' relations.
 
     A query matches the largest group that has a fact with its visible slots.
@@ -68,7 +68,7 @@ def node_table(kb: KnowledgeBase) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return keys, group[kb.fact[order[best]]], kb.relation[first]
 
 
-def with_fact_nodes(kb: KnowledgeBase, keys: np.ndarray) -> KnowledgeBase:
+def with_fact_nodes(kb: FactArrays, keys: np.ndarray) -> FactArrays:
     """Each fact with one more slot, in its relation's role ``FACT-ID``, for the node of its key."""
     words, node = with_node_type(kb.vocabulary, keys)
     extra = (Role(FACT_ID, r, len(words.types) - 1) for r in range(kb.num_relations))
@@ -76,7 +76,7 @@ def with_fact_nodes(kb: KnowledgeBase, keys: np.ndarray) -> KnowledgeBase:
     role = np.insert(kb.role, kb.ptr[1:], kb.num_roles + kb.relation)
     entity = np.insert(kb.entity, kb.ptr[1:], node)
     ptr = kb.ptr + np.arange(len(kb) + 1)
-    return KnowledgeBase(words, kb.relation, ptr, role, entity, count=kb.count)
+    return FactArrays(words, kb.relation, ptr, role, entity, count=kb.count)
 
 
 def with_node_type(words: Vocabulary, keys: np.ndarray) -> tuple[Vocabulary, np.ndarray]:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from torch_nary.data.facts import FactArrays
 from torch_nary.data.ragged import pointers
 from torch_nary.data.triples import triple_arrays, triple_roles
 from torch_nary.data.vocabulary import SHARED, Role, Vocabulary, clean
@@ -14,8 +15,6 @@ from torch_nary.errors import InputError
 if TYPE_CHECKING:
     from torch_geometric.data import HeteroData
 
-    from torch_nary.data.knowledge_base import KnowledgeBase
-
 FILLS, HAS = ("entity", "fills", "fact"), ("fact", "has", "entity")
 
 Labels = int | Sequence[str] | None
@@ -23,7 +22,7 @@ Fields = tuple[Vocabulary, np.ndarray, np.ndarray, np.ndarray, np.ndarray, tuple
 """The arguments of a ``KnowledgeBase``."""
 
 
-def to_hetero_data(kb: "KnowledgeBase") -> "HeteroData":
+def to_hetero_data(kb: FactArrays) -> "HeteroData":
     import torch
     from torch_geometric.data import HeteroData
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from torch_nary.data.knowledge_base import KnowledgeBase
+from torch_nary.data.facts import FactArrays
 from torch_nary.errors import InputError, quoted
 
 MAX_ARITY = 256
@@ -26,7 +26,7 @@ CELL_BYTES = 2
 _FEW_SLOTS = 30  # No fact this short can pass MAX_INSTANCES: the most is 3 ** 10.
 
 
-def check_limits(kb: KnowledgeBase) -> None:
+def check_limits(kb: FactArrays) -> None:
     """Refuses the first fact or label that is past a limit."""
     words = kb.vocabulary
     names = (*words.entities, *words.relations, *(role.name for role in words.roles))

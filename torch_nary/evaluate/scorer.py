@@ -15,7 +15,7 @@ from torch_nary.data import KnowledgeBase, KnownAnswers, QueryBatch, Vocabulary
 from torch_nary.data.contest import Contest
 from torch_nary.loader import Batch, query_batches, slot_batches
 from torch_nary.nn import Head, Query
-from torch_nary.ops import Candidates, Rows, Shard, checked
+from torch_nary.ops import Candidates, Shard, TableRows, checked
 from torch_nary.ops.cpu.indexing import columns_in_runs
 
 
@@ -124,7 +124,7 @@ class EmbeddingScorer(Scorer):
         for opened, queries in self._opened(kb, slots, kb.negatives.shape[1]):
             index = self.shard.local(torch.from_numpy(kb.contenders(opened)).to(self.device))
             query = self._query(self._batch(queries))
-            scores = query.score_all(self._head.picks(Rows(self._x), index))
+            scores = query.score_all(self._head.picks(TableRows(self._x), index))
             yield opened, self.shard.sum(scores.masked_fill_(index < 0, 0))
 
     @torch.no_grad()
@@ -154,7 +154,7 @@ class EmbeddingScorer(Scorer):
 
     def _batch(self, queries: QueryBatch) -> Batch:
         queries = queries if self._keys is None else replace(queries, key=self._keys[queries.fact])
-        return Batch.of(queries, self.device)
+        return Batch.of(queries, self._head, self.device)
 
     def _query(self, batch: Batch) -> Query:
         return self._head.query(self.shard.read(self._x, batch.entity), batch.facts)

@@ -1,6 +1,5 @@
 """The small network that weighs models against group-by counts, for the cells of a table."""
 
-import os
 from collections.abc import Sequence
 
 import numpy as np
@@ -17,10 +16,7 @@ from torch_nary.train import Settings
 
 _FEW = 100  # Examples.
 _WIDTH = 16
-_SPREAD = float(
-    os.environ.get("SPREAD", 0.4)
-)  # The standard deviation of the prior on each parameter's change.
-_OWN = float(os.environ.get("OWN", 0.4))
+_SPREAD = 0.3  # The standard deviation of the prior on how far a parameter moves from its start.
 
 
 class CellReranker(ListRanker):
@@ -35,6 +31,7 @@ class CellReranker(ListRanker):
     groupings by their gain, and a prior holds them there unless the examples say otherwise.
     """
 
+    known: Tensor
     stiffness = 20.0
 
     def __init__(self, groupings: Groupings, models: int, random: torch.Generator | None) -> None:
@@ -65,8 +62,6 @@ class CellReranker(ListRanker):
         self.float()
         self._start = [parameter.detach().clone() for parameter in self.parameters()]
 
-    known: Tensor
-
     def fit(
         self, examples: Sequence[Example], settings: Settings, rng: np.random.Generator
     ) -> None:
@@ -76,12 +71,8 @@ class CellReranker(ListRanker):
         self.blend[0] = (count + _FEW) / (count + 2 * _FEW)
 
     def penalty(self) -> Tensor:
-        own = set(self.own.values())
-        changes = zip(self.parameters(), self._start, strict=True)
-        return sum(
-            (now - start).square().sum() / (2 * (_OWN if now in own else _SPREAD) ** 2)
-            for now, start in changes
-        )  # type: ignore[return-value]
+        moves = [now - start for now, start in zip(self.parameters(), self._start, strict=True)]
+        return torch.cat([move.flatten() for move in moves]).square().sum() / (2 * _SPREAD**2)
 
     def opinions(self, lists: CellLists) -> Tensor:
         empty, prior = lists.prior <= EMPTY_PRIOR, lists.prior.clamp(min=-25)

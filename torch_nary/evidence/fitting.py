@@ -5,23 +5,22 @@ candidates for the slices that trials held out.
 """
 
 import math
-import os
 import time
 from collections.abc import Callable, Iterator
 from copy import deepcopy
-from typing import TypeVar
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 import torch
 
 from torch_nary.data import KnowledgeBase, KnownAnswers, QueryBatch
 from torch_nary.data.keys import slot_keys
+from torch_nary.data.ragged import distinct
 from torch_nary.evaluate import Scorer, fit_scale
 from torch_nary.evidence.cell_reranker import CellReranker
 from torch_nary.evidence.graph_evidence import GraphEvidence
 from torch_nary.evidence.groupings import choose_groupings
-from torch_nary.data.ragged import distinct
 from torch_nary.evidence.groups import role_columns
 from torch_nary.evidence.index import FactIndex
 from torch_nary.evidence.indexes import Indexes
@@ -51,7 +50,6 @@ _NARROW, _IDS = (
     100,
 )  # Ids are columns with this many values. They link a table of so few columns.
 _RERANKER = Settings(epochs=6, lr=0.01, batch_size=128, weight_decay=0.3)
-_CELL_RERANKER = Settings(lr=float(os.environ.get("RLR", 0.02)), batch_size=256)
 
 
 def train_with_evidence(
@@ -85,7 +83,7 @@ def table_evidence(
     evidence = TableEvidence(groupings, reranker, links.scale, partial, links)
     scorer = evidence.scorer(model, facts)
     if examples := _cell_examples(scorer, valid, _PARTIAL_ROWS * partial, _MOST, rng, None):
-        reranker.fit(examples, _cell_settings(examples, None), rng)
+        reranker.fit(examples, _cell_settings(examples), rng)
     return evidence
 
 
@@ -155,7 +153,7 @@ class _Fitting:
             scorer = CellScorer(own, trial.scorer, facts, walks[i][0] if walks else None)
             limit = int(_MOST * (1 + partial) / len(trials))
             examples += _cell_examples(scorer, trial.held, partial, limit, self.rng, seconds, kb)
-        self._fit(reranker, examples, _cell_settings(examples, None), 0.11)
+        self._fit(reranker, examples, _cell_settings(examples), 0.11)
         if again:
             self._train(training * members)
 
@@ -297,13 +295,9 @@ def _cell_examples(
     return _in_time(lambda batch: scorer.example(batch, unit[batch.fact]), queries, seconds, 8192)
 
 
-def _cell_settings(examples: list[Example], seconds: float | None) -> Settings:
+def _cell_settings(examples: list[Example]) -> Settings:
     count = sum(len(example.answer) for example in examples)
-    return replace(
-        _CELL_RERANKER,
-        steps=int(float(os.environ.get("RST", 1)) * np.clip(count // 40, 120, 800)),
-        time_budget=seconds,
-    )
+    return Settings(steps=int(np.clip(count // 40, 120, 800)), lr=0.02, batch_size=256)
 
 
 def _in_time(

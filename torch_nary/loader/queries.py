@@ -9,7 +9,8 @@ from torch import Tensor
 
 from torch_nary.data import KnowledgeBase, QueryBatch, Vocabulary
 from torch_nary.data.ragged import split_by
-from torch_nary.nn import OpenFacts
+from torch_nary.nn import Head
+from torch_nary.nn.slots import KeyedFacts, OpenFacts
 from torch_nary.ops.candidates import SCORES
 
 _QUERIES = 1024  # The most per batch, unless they have so few candidates that
@@ -33,20 +34,27 @@ class Batch(NamedTuple):
     answer: Tensor
 
     @classmethod
-    def of(cls, queries: QueryBatch, device: torch.device | str = "cpu") -> "Batch":
+    def of(cls, queries: QueryBatch, head: Head, device: torch.device | str = "cpu") -> "Batch":
+        """With what this ``head`` may see."""
         seen = (queries.relation, queries.open_role, queries.query, queries.role)
-        arrays = (*seen, queries.key.view(np.int64), queries.entity, queries.answer)
+        arrays = (*seen, queries.entity, queries.answer)
         *facts, entity, answer = (torch.from_numpy(array).to(device) for array in arrays)
-        return cls(OpenFacts(*facts), entity, answer)
+        key = torch.from_numpy(queries.key.view(np.int64)).to(device) if head.keyed else None
+        return cls(KeyedFacts.of(OpenFacts(*facts), key), entity, answer)
+
+    @property
+    def key(self) -> Tensor | None:
+        """The queries' keys, if the head takes them."""
+        return self.facts.key if isinstance(self.facts, KeyedFacts) else None
 
     def drop_slots(self, share: float) -> "Batch":
         """The batch with about ``share`` of its queries losing slots, each at a random rate."""
         chosen, rate = torch.rand(2, len(self.answer), device=self.entity.device)
         rate = (rate * (chosen < share))[self.facts.fact]
         visible = torch.rand_like(rate) >= rate
-        relation, open_role, fact, role, key = self.facts
-        key = None if key is None else key.index_fill(0, fact[~visible], 0)
-        facts = OpenFacts(relation, open_role, fact[visible], role[visible], key)
+        relation, open_role, fact, role = self.facts
+        key = None if self.key is None else self.key.index_fill(0, fact[~visible], 0)
+        facts = KeyedFacts.of(OpenFacts(relation, open_role, fact[visible], role[visible]), key)
         return self._replace(facts=facts, entity=self.entity[visible])
 
 

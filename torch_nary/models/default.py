@@ -1,13 +1,22 @@
 """The default model: slot mixers on free entity vectors, with settings from the data's size."""
 
-import os
-
 import numpy as np
 
 from torch_nary.data import KnowledgeBase
 from torch_nary.loader.openings import epoch_size
 from torch_nary.nn import Ensemble, LookupEncoder, Model, SlotMixer, SoftmaxLoss
 from torch_nary.train import Settings
+
+_SETTINGS = Settings(
+    lr=0.03,
+    weight_decay=0.1,
+    negatives=1024,
+    hard_negatives=0.6,
+    partial_queries=0.05,
+    bfloat16=True,
+)
+_PER_STEP = 40_000  # About the most visible slots in a step on a table, unless it is large.
+_IN_ALL = 40_000_000  # About the most that a member sees in all, if that is an epoch or more.
 
 
 def default(kb: KnowledgeBase, dim: int | None = None) -> tuple[Model, Settings]:
@@ -17,51 +26,46 @@ def default(kb: KnowledgeBase, dim: int | None = None) -> tuple[Model, Settings]
     slots = len(kb.entity)
     density = slots / kb.num_entities
     dim = dim or (128 if density < 30 else 192)
-    members = [
-        Model(
-            LookupEncoder(kb.num_entities, dim, std=0.03),
-            SlotMixer(kb.num_relations, kb.num_roles, dim, dropout=0.1),
-            SoftmaxLoss(smoothing=0.6 / (1 + density / 80)),
-        )
-        for _ in range(np.clip(330_000 // slots, 1, 4))
-    ]
-    settings = Settings(
-        epochs=int(np.clip(5000 / slots**0.5, 2, 12)),
-        lr=0.03,
-        weight_decay=0.1,
+    members = int(np.clip(330_000 // slots, 1, 4))
+    settings = _SETTINGS.changed(
+        epochs=_epochs(slots),
         batch_size=int(np.clip(len(kb) / 150, 1024, 8192)),
         passes=int(np.clip(len(kb) / 128, 6, 16)),
-        negatives=1024,
-        hard_negatives=0.6,
-        partial_queries=0.05,
-        bfloat16=True,
     )
-    return Ensemble(members), settings
+    return _ensemble(kb, members, dim, smoothing=0.6 / (1 + density / 80)), settings
 
 
 def _for_table(kb: KnowledgeBase, dim: int | None) -> tuple[Model, Settings]:
     """Each member is trained without another slice of the rows, so there are at least two."""
-    e = lambda k, v: float(os.environ.get(k, v))
     rows, arity = epoch_size(kb), kb.arity.mean()
-    slots = rows * arity
-    dim = dim or int(e("DIM", 64 if kb.num_entities < 2000 else 128))
-    members = [
-        Model(
-            LookupEncoder(kb.num_entities, dim, std=0.03),
-            SlotMixer(kb.num_relations, kb.num_roles, dim, dropout=e("DROP", 0.1)),
-            SoftmaxLoss(smoothing=e("SMOOTH", 0.1)),
-        )
-        for _ in range(int(np.clip(150_000 // slots, 2, 5)))
-    ]
-    settings = Settings(
-        epochs=int(np.clip(5000 / slots**0.5, 2, 12) * e("EP", 1)),
-        lr=e("LR", 0.02),
-        weight_decay=e("WD", 0.1),
-        batch_size=int(np.clip(rows / 150, 2048 / arity, 8192)),
-        passes=6,
-        negatives=1024,
-        hard_negatives=0.6,
-        partial_queries=e("PQ", 0.4),
-        bfloat16=True,
+    slots, visible = rows * arity, rows * arity**2
+    members = int(np.clip(min(150_000 / slots, 1_500_000 / visible), 2, 5))
+    batch = max(
+        min(2048 / arity, _PER_STEP / arity**2), min(rows / 150, 8192, 20 * _PER_STEP / arity**2)
     )
-    return Ensemble(members), settings
+    settings = _SETTINGS.changed(
+        epochs=int(np.clip(_IN_ALL / visible, 1, _epochs(slots))),
+        lr=0.02,
+        batch_size=int(batch) + 1,
+        passes=6,
+        partial_queries=0.4,
+    )
+    dim = dim or (64 if kb.num_entities < 2000 else 128)
+    return _ensemble(kb, members, dim, smoothing=0.1), settings
+
+
+def _epochs(slots: float) -> int:
+    return int(np.clip(5000 / slots**0.5, 2, 12))
+
+
+def _ensemble(kb: KnowledgeBase, members: int, dim: int, smoothing: float) -> Ensemble:
+    return Ensemble(
+        [
+            Model(
+                LookupEncoder(kb.num_entities, dim, std=0.03),
+                SlotMixer(kb.num_relations, kb.num_roles, dim, dropout=0.1),
+                SoftmaxLoss(smoothing=smoothing),
+            )
+            for _ in range(members)
+        ]
+    )

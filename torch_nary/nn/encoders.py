@@ -1,6 +1,7 @@
 """Encoders give the vectors of entities. These are their base, and those that need no graph."""
 
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -14,10 +15,19 @@ if TYPE_CHECKING:
 
 
 class Encoder(Part):
-    """Gives entity vectors. Any encoder works under any head."""
+    """Gives entity vectors. Any encoder works under any head.
+
+    A subclass defines :meth:`forward`. The other members tell the trainer of cheaper ways.
+    """
 
     uses_graph = False
     """Whether the vectors depend on the graph, so that supervised facts must be hidden from it."""
+
+    encodes_subsets = False
+    """Whether it defines :meth:`subset`, so that a step need not encode all entities."""
+
+    table_is_sharded = False
+    """Whether each process of a ``torchrun`` holds only its own rows of the :attr:`entity_table`."""
 
     def forward(self, data: "HeteroData | None" = None, hidden: Tensor | None = None) -> Tensor:
         """The vectors ``[entities, dim]``, as if the facts ``hidden`` were not in ``data``.
@@ -26,6 +36,35 @@ class Encoder(Part):
         ``hidden`` still holds ids of the full graph.
         """
         raise NotImplementedError
+
+    def subset(self, entities: Tensor) -> Tensor:
+        """The vectors of some entities."""
+        raise NotImplementedError
+
+    @property
+    def entity_table(self) -> Parameter | None:
+        """The parameter whose rows are the vectors, if any. A step may then read just its own."""
+        return None
+
+    @property
+    def message_passing(self) -> "MessagePassing | None":
+        """The layers that can run on sampled neighbourhoods, if any."""
+        return None
+
+    def prepare(self, graph: "Callable[[], HeteroData]") -> None:
+        """Is called before training. ``graph`` gives the graph of the training facts."""
+        for part in self.modules():
+            if isinstance(part, Encoder) and part is not self:
+                part.prepare(graph)
+
+
+class MessagePassing(NamedTuple):
+    """``propagate`` takes the vectors of the encoder ``inputs`` and a graph through ``layers``."""
+
+    inputs: Encoder
+    layers: int
+    aggr: str
+    propagate: "Callable[[Tensor, HeteroData], Tensor]"
 
 
 def entity_rows(table: Tensor, data: "HeteroData | None") -> Tensor:
@@ -50,6 +89,10 @@ class LookupEncoder(Encoder):
 
     def forward(self, data: "HeteroData | None" = None, hidden: Tensor | None = None) -> Tensor:
         return entity_rows(self.weight, data)
+
+    @property
+    def entity_table(self) -> Parameter | None:
+        return self.weight if type(self).forward is LookupEncoder.forward else None
 
 
 class FeatureEncoder(Encoder):

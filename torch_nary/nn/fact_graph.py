@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import ModuleList
 
-from torch_nary.nn.encoders import Encoder, LookupEncoder
+from torch_nary.nn.encoders import Encoder, LookupEncoder, MessagePassing
 from torch_nary.ops.role_matmul import role_degree, role_matmul
 
 if TYPE_CHECKING:
@@ -69,6 +69,12 @@ class FactGraphEncoder(Encoder):
         if data is None:
             raise ValueError("FactGraphEncoder needs the graph that to_hetero_data() gives.")
         return self.propagate(self.inputs(data, hidden), data, hidden)
+
+    @property
+    def message_passing(self) -> MessagePassing:
+        return MessagePassing(
+            self.inputs, len(self.to_entity), self.arguments["aggr"], self.propagate
+        )
 
     def propagate(self, x: Tensor, data: "HeteroData", hidden: Tensor | None = None) -> Tensor:
         """The layers alone, on input vectors ``x`` with a row per entity node of ``data``."""

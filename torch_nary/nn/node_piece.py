@@ -1,6 +1,7 @@
 """NodePiece: an entity is spelt in nearby anchors and in its roles."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -40,6 +41,8 @@ class NodePiece(Encoder):
         concatenate: Whether the MLP sees the tokens side by side, or their much cheaper sum.
         dropout: The share of the MLP's hidden channels to drop in training.
     """
+
+    encodes_subsets = True
 
     def __init__(
         self,
@@ -90,12 +93,15 @@ class NodePiece(Encoder):
         self.tokenized.fill_(True)
         return self
 
+    def prepare(self, graph: "Callable[[], HeteroData]") -> None:
+        if not self.tokenized:
+            self.tokenize(graph())
+
     def forward(self, data: "HeteroData | None" = None, hidden: Tensor | None = None) -> Tensor:
         everyone = torch.arange(len(self.anchors), device=self.anchors.device)
         return self.subset(entity_rows(everyone, data))
 
     def subset(self, entities: Tensor) -> Tensor:
-        """The vectors of some entities."""
         if not self.tokenized:
             raise InputError("NodePiece has no tokens yet: call tokenize(kb.to_hetero_data()).")
         return self._encode(*(buffer.index_select(0, entities) for buffer in self._tokens))
@@ -105,10 +111,25 @@ class NodePiece(Encoder):
 
         They are spelt from their neighbours' tokens. Other entities and the model stay as they are.
         """
+        ids, *spelt = self._spell_new(data)
+        return ids, self._encode(*spelt)
+
+    @torch.no_grad()
+    def extend(self, smaller: "NodePiece", data: "HeteroData") -> None:
+        """Completes a copy of ``smaller``'s tensors, which has rows for fewer entities and roles."""
+        old = len(smaller.anchors)
+        self.anchors[old:], self.distances[old:] = self.num_anchors, FAR
+        self.roles[old:] = smaller.num_roles
+        self.roles[self.roles == smaller.num_roles] = self.num_roles  # The stand-in comes last.
+        self.role.weight[-1] = smaller.role.weight[-1]
+        ids, *spelt = self._spell_new(data)
+        for buffer, tokens in zip(self._tokens, spelt, strict=True):
+            buffer[ids] = tokens
+
+    def _spell_new(self, data: "HeteroData") -> list[Tensor]:
         known = Tokens(*(buffer.cpu().numpy() for buffer in self._tokens))
         entities, tokens = extend_tokens(known, _slots(data), self.num_anchors, self.num_roles)
-        ids, *spelt = (torch.from_numpy(a).to(self.anchors.device) for a in (entities, *tokens))
-        return ids, self._encode(*spelt)
+        return [torch.from_numpy(array).to(self.anchors.device) for array in (entities, *tokens)]
 
     @property
     def _tokens(self) -> tuple[Tensor, Tensor, Tensor]:

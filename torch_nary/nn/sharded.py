@@ -26,6 +26,8 @@ class ShardedEncoder(Encoder):
         bound: The initial values are uniform within this distance of 0.
     """
 
+    table_is_sharded = True
+
     def __init__(self, num_entities: int, dim: int, bound: float = 0.1) -> None:
         super().__init__()
         self.num_entities, self.shard = num_entities, Shard.current()
@@ -39,6 +41,10 @@ class ShardedEncoder(Encoder):
     def forward(self, data: "HeteroData | None" = None, hidden: Tensor | None = None) -> Tensor:
         """The whole table. All processes must call it together, and each must have room."""
         return entity_rows(self.shard.whole(self.weight, self.num_entities), data)
+
+    @property
+    def entity_table(self) -> Parameter | None:
+        return self.weight if type(self).forward is ShardedEncoder.forward else None
 
     def gathered(self) -> LookupEncoder:
         """The whole table as an ordinary one, to be saved. All processes call it together."""

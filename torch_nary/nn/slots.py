@@ -14,14 +14,12 @@ class OpenFacts(NamedTuple):
         open_role: ``[B]``, the role of each fact's open slot.
         fact: ``[V]``, each visible slot's fact, in rising order.
         role: ``[V]``, each visible slot's role.
-        key: ``[B]``, if given: a hash of the relation, the open role and the visible slots.
     """
 
     relation: Tensor
     open_role: Tensor
     fact: Tensor
     role: Tensor
-    key: Tensor | None = None
 
     def visible_each(self) -> int:
         """The visible slots per fact, where a CPU finds them all equally many. Otherwise 0."""
@@ -36,6 +34,21 @@ class OpenFacts(NamedTuple):
             return values.unflatten(0, (-1, count)).sum(1)
         out = values.new_zeros(len(self.relation), values.size(1))
         return out.index_add_(0, self.fact, values)
+
+
+class KeyedFacts(OpenFacts):
+    """What a ``keyed`` head is told: also a hash of each query's relation, open role and slots."""
+
+    key: Tensor
+
+    @classmethod
+    def of(cls, facts: OpenFacts, key: Tensor | None) -> OpenFacts:
+        """The facts with these keys, or as they are without any."""
+        if key is None:
+            return facts
+        keyed = cls(*facts)
+        keyed.key = key
+        return keyed
 
 
 class Facts(NamedTuple):

@@ -10,14 +10,11 @@ from torch_nary.ops.rows import TableRows, update_rows
 from torch_nary.ops.shard import Shard
 from torch_nary.ops.softmax import logsumexp_and_mean
 
-Rows = TableRows
-
 __all__ = [
     "AnyCandidates",
     "Candidates",
     "PerQueryCandidates",
     "Query",
-    "Rows",
     "Shard",
     "SharedCandidates",
     "TableRows",

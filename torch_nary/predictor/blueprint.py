@@ -21,7 +21,7 @@ KINDS: dict[str, type[Part]] = {
     "autosf": nn.AutoSF,
     "clique": nn.Clique,
     "complex": nn.ComplEx,
-    "correlate": nn.CoRelatE,
+    "corelate": nn.CoRelatE,
     "distmult": nn.DistMult,
     "gmtransh": nn.GmTransH,
     "mtransh": nn.MTransH,

@@ -14,13 +14,12 @@ import torch
 from torch_nary import models
 from torch_nary.data import SPLITS, KnowledgeBase, check_facts, share_vocabulary
 from torch_nary.data.columns import predictable
-from torch_nary.data.overlap import check_overlap
 from torch_nary.errors import InputError, printable
 from torch_nary.evidence import Evidence, train_with_evidence
 from torch_nary.nn import Ensemble, Loss, Model, ShardedEncoder
 from torch_nary.ops import Shard
 from torch_nary.predictor.device import resolve_device
-from torch_nary.predictor.labels import in_ids_of
+from torch_nary.predictor.labels import check_related, in_ids_of
 from torch_nary.predictor.predictor import Predictor
 from torch_nary.predictor.warm_start import continued_facts, grown, untrained_like
 from torch_nary.train import Callback, Callbacks, ProgressBar, Settings, train_members
@@ -154,7 +153,7 @@ def _matched(
         for note in notes:
             logging.getLogger("torch_nary").warning(note)
     for name, kb in zip(SPLITS[1:], matched[1:], strict=True):
-        check_overlap(matched[0], kb, name)
+        check_related(start.model if start else model, matched[0], kb, name)
     return matched
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from torch_nary.context.new_entities import is_inductive
 from torch_nary.data import KnowledgeBase, Vocabulary, share_vocabulary
 from torch_nary.data.clique import pair_label, role_pairs
+from torch_nary.data.overlap import check_overlap
 from torch_nary.errors import InputError, quoted
 from torch_nary.nn import BinaryHead, Clique, Encoder, FeatureEncoder, Head, LookupEncoder, Model
 
@@ -38,6 +39,14 @@ def in_ids_of(model: Model, *parts: KnowledgeBase) -> list[KnowledgeBase]:
                 "fit(start=predictor), or give the facts to add_facts."
             )
     return [kb.with_vocabulary(words) for kb in matched]
+
+
+def check_related(
+    model: Model | str, train: KnowledgeBase, other: KnowledgeBase, name: str
+) -> None:
+    """Refuses facts that have next to nothing in common with train, unless features stand in."""
+    if isinstance(model, str) or not any(isinstance(m, FeatureEncoder) for m in model.modules()):
+        check_overlap(train, other, name)
 
 
 def _labels_of(model: Model, kb: KnowledgeBase) -> Vocabulary:

@@ -20,7 +20,7 @@ from torch_nary.io import read
 from torch_nary.nn import Encoder, Head, Loss, Model
 from torch_nary.predictor import storage
 from torch_nary.predictor.device import resolve_device
-from torch_nary.predictor.labels import in_ids_of, over_facts, remember_labels
+from torch_nary.predictor.labels import check_related, in_ids_of, over_facts, remember_labels
 from torch_nary.tasks.evaluate import calibration, evaluate
 
 if TYPE_CHECKING:
@@ -386,7 +386,15 @@ class Predictor:
         check_facts(facts=facts)
         if not len(facts := self.test if facts is None else facts):
             raise InputError("There are no facts to evaluate: give some, or give test= to fit.")
-        return self._snapshot.held_out(facts, *others)
+        held = self._snapshot.held_out(facts, *others)
+        if facts is not self.test:
+            check_related(
+                self.model,
+                self.train.joined(held.context.extra_facts),
+                held.facts,
+                "the evaluated facts",
+            )
+        return held
 
 
 def _check_count(k: int | None, name: str = "k") -> None:

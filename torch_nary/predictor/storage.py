@@ -160,5 +160,7 @@ def _checksum(tensors: dict[str, torch.Tensor], texts: dict[str, str]) -> str:
     digest = hashlib.sha256(json.dumps(texts, sort_keys=True).encode())
     for name, value in sorted(tensors.items()):
         digest.update(f"{name} {value.dtype} {list(value.shape)}".encode())
-        digest.update(value.reshape(-1).view(torch.uint8).numpy().data)
+        digest.update(
+            value.contiguous().view(-1).view(torch.uint8).numpy().data if value.numel() else b""
+        )
     return digest.hexdigest()

@@ -14,10 +14,9 @@ from torch_nary.data import QueryBatch, Vocabulary, clean
 from torch_nary.data.ragged import pointers
 from torch_nary.errors import InputError, unknown
 from torch_nary.io import Options
-from torch_nary.io.filled import Cell, with_cells
-from torch_nary.io.sheet import Sheet
+from torch_nary.io.formats.sheet import Cell, Sheet, with_cells
+from torch_nary.io.formats.table import Table
 from torch_nary.io.sources import Source, open_source
-from torch_nary.io.table import Table
 from torch_nary.io.write import check_format, write_sheets
 from torch_nary.tasks.missing_cells import MissingCells, find_missing_cells
 from torch_nary.tasks.predict import rank_answers
@@ -100,12 +99,12 @@ def complete(
             missing, said = find_missing_cells(named, context, names, [t.relation for t in tables])
         except InputError as problem:
             problems.append(problem)
-            said = [f"Left the sheet {table.relation!r} as it is. {problem}"]
+            said = [*table.notes, f"Left the sheet {table.relation!r} as it is. {problem}"]
         else:
             cells = _answered(context, missing, min_probability)
             if unsure := len(missing.queries) - sum(map(len, cells.values())):
                 said.append(f"Cells that stay empty, being below {min_probability:g}: {unsure:,}.")
-        notes += [*table.notes, *said]
+        notes += said
         sheets.append(with_cells(table.sheet(), cells))
         filled += sum(map(len, cells.values()))
     if len(problems) == len(tables):

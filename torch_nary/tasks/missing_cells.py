@@ -14,9 +14,9 @@ from torch_nary.data.limits import check_limits
 from torch_nary.data.ragged import expand, pointers
 from torch_nary.data.roles import count_missing, filled_share
 from torch_nary.errors import InputError, quoted, unknown
-from torch_nary.io.cells import by_row, read_column
-from torch_nary.io.missing import without_missing
-from torch_nary.io.table import Table
+from torch_nary.io.formats.table import Table
+from torch_nary.io.layouts.columns import by_row, read_column
+from torch_nary.io.layouts.missing import without_missing
 
 _OPTIONAL = 0.5  # A column that fewer of the fitted rows have than this is optional.
 
@@ -47,8 +47,10 @@ def find_missing_cells(
     table, column = without_missing(table, words.schema), words.schema.relation_column
     names = {role.name for role in words.roles[: len(needed)]}
     relations = {name: i for i, name in enumerate(words.relations)}
-    notes, found = [], []
-    if unused := [name for name in table.columns if name not in names and name != column]:
+    notes, found = list(table.notes), []
+    if unused := [
+        name for name in table.columns if name not in {*names, column, words.schema.count_column}
+    ]:
         notes.append(f"Copied, and not used: {', '.join(map(quoted, unused))}.")
     for part in table.by_relation(column):
         known = [name for name in part.columns if name in names]
@@ -119,7 +121,7 @@ def _cells(
     own[some] = np.append(context.facts.count, 0)[fact] * (rows.arity > 1) * (unseen[some] == 0)
     alone = context.indexes.rows.degree[entity] <= own.repeat(arity) * (1 + 1e-9)
 
-    row, column = np.nonzero((table.code == 0) & table.code.any(1, keepdims=True))
+    row, column = np.nonzero(table.fillable() & table.code.any(1, keepdims=True))
     visible = expand(ptr[row], arity[row])[1]
     slots = (pointers(arity[row]), role[visible], entity[visible])
     queries = QueryBatch.asking(words, np.full(len(row), relation), roles[column], *slots)

@@ -2,16 +2,22 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache
+from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from torch_nary.context import Context
-from torch_nary.data import QueryBatch, clean
+from torch_nary.data import QueryBatch, Vocabulary, clean
 from torch_nary.data.ragged import pointers
 from torch_nary.errors import InputError
-from torch_nary.io.frames import LISTS, as_text
+from torch_nary.io import Options
+from torch_nary.io.formats.table import Table
+from torch_nary.io.formats.values import LISTS, as_text
+from torch_nary.io.layouts.columns import read_column
+from torch_nary.io.layouts.missing import without_missing
+from torch_nary.io.sources import open_source
 
 Given: TypeAlias = Mapping[str, Any] | Iterable[tuple[str, Any]]
 """One question's slots: a mapping from role to label or to a list of labels, or pairs."""
@@ -99,6 +105,20 @@ def read_questions(
     return Questions(
         queries, open_roles, names, np.array([entity_id(open_roles[0], x) for x in labels])
     )
+
+
+def read_queries(path: Path, words: Vocabulary) -> pd.DataFrame:
+    """A file's rows as questions, each named by its line. Cells are read as the model's were."""
+    table, *more = open_source(path, Options(layout="table", fewest_columns=1))
+    if more or not isinstance(table, Table):
+        raise InputError(f"{path} must hold one table, whose columns are roles.")
+    table, cells = without_missing(table, words.schema), {}
+    for name in table.columns:
+        _, row, value, labels, _ = read_column(table, name, words.schema)
+        cells[name] = (
+            pd.Series(np.array(labels, object)[value], table.line[row]).groupby(level=0).agg(list)
+        )
+    return pd.DataFrame(cells, table.line)
 
 
 def free_name(role: str, taken: Collection[str]) -> str:

@@ -15,7 +15,8 @@ from torch_nary.loader import Batch, Sample, slot_batches
 from torch_nary.loader.negatives import OwnNegatives, SharedNegatives, with_pooled_types
 from torch_nary.loader.openings import OpenSlotSampler, epoch_order, epoch_size, fact_weights
 from torch_nary.nn import Model, OpenFacts, Rivals
-from torch_nary.ops import Rows, Shard, cpu, cuda
+from torch_nary.nn.slots import KeyedFacts
+from torch_nary.ops import Shard, TableRows, cpu, cuda
 from torch_nary.train.cuda_graphs import CudaGraphCache, can_replay
 from torch_nary.train.settings import Settings
 from torch_nary.train.vectors import Renumbering, vectors_for
@@ -99,12 +100,12 @@ class Step:
         for group, kind in slot_batches(self._kb, slots, settings.negatives):
             sample = self._sampler(group, kind).share(shard.index, shard.count)
             if len(group := group[shard.own]):
-                batch = Batch.of(QueryBatch.of_slots(self._kb, group))
+                batch = Batch.of(QueryBatch.of_slots(self._kb, group), self._model.head)
                 share = settings.partial_queries
                 yield group, batch.drop_slots(share) if share else batch, sample
 
     def _descend(
-        self, rows: Rows, batch: Batch, sample: Sample, importance: np.ndarray, share: float
+        self, rows: TableRows, batch: Batch, sample: Sample, importance: np.ndarray, share: float
     ) -> Tensor:
         """Takes a batch forward and backward, and gives its ``share`` of the loss."""
         true, others = batch.answer.numpy(), sample.entity
@@ -114,6 +115,7 @@ class Step:
         inputs: list[Any] = [
             *map(torch.from_numpy, (*ids, skip, sample.weight, importance)),
             *batch.facts,
+            *(() if batch.key is None else [batch.key]),
         ]
         if self._replay and (fixed := self.vectors.lasting(rows)):
             places = (t.data_ptr() for t in (fixed.table, fixed.grad) if t is not None)
@@ -125,7 +127,7 @@ class Step:
         loss.backward()
         return loss.detach()
 
-    def _loss(self, rows: Rows, share: float, *inputs: Tensor) -> Tensor:
+    def _loss(self, rows: TableRows, share: float, *inputs: Tensor) -> Tensor:
         head, (visible, answer, others, skip, weight, importance, *facts) = self._model.head, inputs
         rivals = Rivals(
             head.candidates(rows.take(answer)),
@@ -134,8 +136,9 @@ class Step:
             weight,
             importance if len(importance) else None,
         )
+        opened = KeyedFacts.of(OpenFacts(*facts[:4]), facts[4] if head.keyed else None)
         with self._autocast():
-            return share * self._model.loss(head, rows.take(visible), OpenFacts(*facts), rivals)
+            return share * self._model.loss(head, rows.take(visible), opened, rivals)
 
     def _autocast(self) -> AbstractContextManager[Any]:
         return (

@@ -5,7 +5,7 @@ from dataclasses import replace
 import torch
 
 from torch_nary.data import KnowledgeBase
-from torch_nary.nn import Model, ShardedEncoder
+from torch_nary.nn import Model
 from torch_nary.ops import Shard
 from torch_nary.train.callbacks import Callback
 from torch_nary.train.checkpoint import Checkpoint
@@ -90,7 +90,9 @@ def train_members(
 
 def _agree(model: Model, seed: int, shard: Shard) -> int:
     """Gives all processes the first one's initial weights and seed, as DDP does."""
-    own = {part.weight for part in model.modules() if isinstance(part, ShardedEncoder)}
+    own = {
+        part.entity_table for part in model.modules() if getattr(part, "table_is_sharded", False)
+    }
     for parameter in model.parameters():
         if parameter not in own:
             shard.copy_first(parameter.data)

@@ -10,8 +10,8 @@ from torch.nn import Parameter
 
 from torch_nary import loader
 from torch_nary.data import KnowledgeBase
-from torch_nary.nn import Encoder, FactGraphEncoder, LookupEncoder, NodePiece, ShardedEncoder
-from torch_nary.ops import Rows, Shard, cpu
+from torch_nary.nn.encoders import Encoder, MessagePassing
+from torch_nary.ops import Shard, TableRows, cpu
 from torch_nary.train.settings import Settings
 
 if TYPE_CHECKING:
@@ -37,11 +37,11 @@ class Vectors:
     def _graph(self) -> "HeteroData | None":
         return self._kb.to_hetero_data().to(self.device) if self.encoder.uses_graph else None
 
-    def open(self, ids: np.ndarray, facts: np.ndarray, step: int) -> Rows:
+    def open(self, ids: np.ndarray, facts: np.ndarray, step: int) -> TableRows:
         """The vectors of the entities ``ids``, which rise, or of all if this is not ``local``."""
         return self._collect(self.encoder(self._graph, self._tensor(facts)))
 
-    def close(self, rows: Rows) -> None:
+    def close(self, rows: TableRows) -> None:
         """Takes the gradient that ``rows`` has collected back to the encoder's parameters."""
         if self._x.is_leaf and self._x.requires_grad and self._x.grad is None:
             self._x.grad = rows.grad  # Autograd would copy it.
@@ -49,9 +49,9 @@ class Vectors:
             self._x.backward(rows.grad)
         del self._x
 
-    def lasting(self, rows: Rows) -> Rows | None:
+    def lasting(self, rows: TableRows) -> TableRows | None:
         """The open ``rows`` in tensors that keep their place and shape between steps, if any."""
-        return rows if type(self.encoder) is LookupEncoder else None
+        return None if self.encoder.entity_table is None or self.encoder.table_is_sharded else rows
 
     def own(self) -> Tensor:
         """The vectors of this process's entities, for ranking."""
@@ -63,21 +63,22 @@ class Vectors:
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self.device)
 
-    def _collect(self, x: Tensor, source: Tensor | None = None) -> Rows:
+    def _collect(self, x: Tensor, source: Tensor | None = None) -> TableRows:
         self._x, size = x, len(x if source is None else source)
         if len(self._space) <= size:  # Fresh memory costs more than the work that is done in it.
             self._space = cpu.empty(x, min(size + size // 8, self._entities) + 1, x.size(1))
-        return Rows.collecting(x, self._space[:size], source)
+        return TableRows.collecting(x, self._space[:size], source)
 
 
-class _Spelt(Vectors):
+class _Subset(Vectors):
     """Encodes only the step's entities."""
 
     local = True
-    encoder: NodePiece
 
-    def open(self, ids: np.ndarray, facts: np.ndarray, step: int) -> Rows:
-        return self._collect(self.encoder.subset(self._tensor(ids)).to(self.encoder.role.weight))
+    def open(self, ids: np.ndarray, facts: np.ndarray, step: int) -> TableRows:
+        return self._collect(
+            self.encoder.subset(self._tensor(ids)).to(next(self.encoder.parameters()))
+        )
 
     def own(self) -> Tensor:
         return self.encoder.subset(self._tensor(np.arange(self._entities)[self.shard.own].copy()))
@@ -87,24 +88,23 @@ class _Table(Vectors):
     """Reads the step's rows where they lie: in this process's table, or in the others'."""
 
     local = True
-    encoder: LookupEncoder | ShardedEncoder
     table: Parameter
 
-    def deal_out(self, sparse: bool) -> "_Table":
-        self.table, self._sparse = self.encoder.weight, sparse
+    def deal_out(self, table: Parameter, sparse: bool) -> "_Table":
+        self.table, self._sparse = table, sparse
         self._ids = torch.empty(len(self.table), dtype=torch.long, device=self.device)
-        if isinstance(self.encoder, LookupEncoder):
+        if not self.encoder.table_is_sharded:
             own = self.table.data[self.shard.own]
             self.table.data = cpu.empty(own, *own.shape).copy_(own)
         return self
 
-    def open(self, ids: np.ndarray, facts: np.ndarray, step: int) -> Rows:
+    def open(self, ids: np.ndarray, facts: np.ndarray, step: int) -> TableRows:
         if self.shard.count == 1:
             return self._collect(self.table, self._ids[: len(ids)].copy_(torch.from_numpy(ids)))
         x, self._route = self.shard.fetch(self.table.detach(), self._tensor(ids))
         return self._collect(x)
 
-    def close(self, rows: Rows) -> None:
+    def close(self, rows: TableRows) -> None:
         assert rows.grad is not None
         if rows.source is None:
             ids, grad = self.shard.send_back(self._route, rows.grad)
@@ -115,14 +115,14 @@ class _Table(Vectors):
         )
         self.table.grad = grad if self._sparse else grad.to_dense()
 
-    def lasting(self, rows: Rows) -> Rows | None:
-        return Rows(rows.table, self._ids, self._space) if self.shard.count == 1 else None
+    def lasting(self, rows: TableRows) -> TableRows | None:
+        return TableRows(rows.table, self._ids, self._space) if self.shard.count == 1 else None
 
     def own(self) -> Tensor:
         return self.table
 
     def release(self) -> None:
-        if isinstance(self.encoder, LookupEncoder):
+        if not self.encoder.table_is_sharded:
             self.table.data = self.shard.whole(self.table.data, self._entities)
 
 
@@ -130,33 +130,31 @@ class _Sampled(Vectors):
     """Encodes the step's entities from sampled neighbourhoods."""
 
     local = True
-    encoder: FactGraphEncoder
 
-    def around(self, settings: Settings, neighbors: int) -> "_Sampled":
-        layers = self.encoder.to_entity
-        aggr = self.encoder.arguments["aggr"]
-        self._sampler = loader.FactNeighborSampler(self._kb, [neighbors] * len(layers), aggr)
-        self._inputs = vectors_for(self.encoder.inputs, self._kb, settings, self.shard)
+    def around(self, passing: MessagePassing, settings: Settings, neighbors: int) -> "_Sampled":
+        inputs, layers, aggr, self._propagate = passing
+        self._sampler = loader.FactNeighborSampler(self._kb, [neighbors] * layers, aggr)
+        self._inputs = vectors_for(inputs, self._kb, settings, self.shard)
         self.table = self._inputs.table
         return self
 
-    def open(self, ids: np.ndarray, facts: np.ndarray, step: int) -> Rows:
+    def open(self, ids: np.ndarray, facts: np.ndarray, step: int) -> TableRows:
         data = self._sampler.sample(ids, facts, np.random.default_rng([step, *facts[:4]]))
         needed = index = data["entity"].n_id.numpy()
         if self._inputs.local:
             needed, index = np.unique(needed, return_inverse=True)
         self._rows = self._inputs.open(needed, facts, step)
-        x = self.encoder.propagate(self._rows.take(self._tensor(index)), data.to(self.device))
+        x = self._propagate(self._rows.take(self._tensor(index)), data.to(self.device))
         return self._collect(x[: len(ids)])
 
-    def close(self, rows: Rows) -> None:
+    def close(self, rows: TableRows) -> None:
         super().close(rows)
         self._inputs.close(self._rows)
 
     def own(self) -> Tensor:
         x = self.shard.whole(self._inputs.own(), self._entities)
         graph = self._kb.to_hetero_data().to(self.device)  # Too large to keep between steps.
-        return self.encoder.propagate(x, graph)[self.shard.own].contiguous()
+        return self._propagate(x, graph)[self.shard.own].contiguous()
 
     def release(self) -> None:
         self._inputs.release()
@@ -165,23 +163,16 @@ class _Sampled(Vectors):
 def vectors_for(encoder: Encoder, kb: KnowledgeBase, settings: Settings, shard: Shard) -> Vectors:
     """The cheapest way that suits the encoder and the optimiser."""
     context = (encoder, kb, shard, next(encoder.parameters(), torch.empty(0)).device)
-    tokenize_all(encoder, kb)
-    if isinstance(encoder, NodePiece):
-        return _Spelt(*context)
-    if isinstance(encoder, FactGraphEncoder) and settings.neighbors:
-        return _Sampled(*context).around(settings, settings.neighbors)
+    encoder.prepare(kb.to_hetero_data)
+    if encoder.encodes_subsets:
+        return _Subset(*context)
+    if settings.neighbors and (passing := encoder.message_passing):
+        return _Sampled(*context).around(passing, settings, settings.neighbors)
     sparse = settings.optimizer == "row-adam"
     sparse |= settings.optimizer == "sgd" and not settings.weight_decay
-    if type(encoder) in (LookupEncoder, ShardedEncoder) and (sparse or shard.count > 1):
-        return _Table(*context).deal_out(sparse)
+    if (table := encoder.entity_table) is not None and (sparse or shard.count > 1):
+        return _Table(*context).deal_out(table, sparse)
     return Vectors(*context)
-
-
-def tokenize_all(encoder: Encoder, kb: KnowledgeBase) -> None:
-    """Spells the entities of ``kb`` for each NodePiece in ``encoder`` that has no tokens yet."""
-    for part in encoder.modules():
-        if isinstance(part, NodePiece) and not part.tokenized:
-            part.tokenize(kb.to_hetero_data())
 
 
 class Renumbering:

@@ -24,7 +24,7 @@ class BinaryHead(Head):
         raise NotImplementedError
 
     def query(self, x: Tensor, facts: OpenFacts) -> Query:
-        relation, open_role, _, role = facts[:4]
+        relation, open_role, _, role = facts
         if len(x) != len(relation) or (
             not cuda.recording(x) and ((role // 2 != relation) | (role ^ 1 != open_role)).any()
         ):

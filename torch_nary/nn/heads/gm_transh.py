@@ -9,7 +9,7 @@ from torch.nn import Buffer, Embedding
 
 from torch_nary.errors import unknown
 from torch_nary.nn.heads.m_transh import MTransH
-from torch_nary.nn.slots import OpenFacts
+from torch_nary.nn.slots import KeyedFacts, OpenFacts
 from torch_nary.ops.query import Query, project
 
 KINDS = ("free", "zero", "radius", "cosine")
@@ -42,6 +42,8 @@ class GmTransH(MTransH):
             candidates, so a loss that compares those would never see it.
         dropout: See :class:`MTransH`.
     """
+
+    keyed = True
 
     def __init__(
         self,
@@ -109,7 +111,7 @@ class GmTransH(MTransH):
 
     def _difference(self, facts: OpenFacts, dropout: float = 0.0) -> Tensor:
         centre = self.centre.index_select(0, facts.relation)
-        if facts.key is None:
+        if not isinstance(facts, KeyedFacts):
             return centre
         at = torch.searchsorted(self.keys, facts.key).clamp_(max=len(self.keys) - 1)
         found = self.keys[at] == facts.key

@@ -24,6 +24,9 @@ class Head(Part):
     binary = False
     """Whether it takes only triples, where relation ``r`` has the roles ``2r`` and ``2r + 1``."""
 
+    keyed = False
+    """Whether it looks queries up by a hash, as Gm-TransH does, and so takes ``KeyedFacts``."""
+
     unit = False
     """Whether candidates are scaled to unit length."""
 
@@ -80,7 +83,7 @@ class _WholeFact(Term):
     def _score(self, fillers: Tensor) -> Tensor:
         """``[copies, B]`` from the fillers ``[copies, B, dim]``."""
         copies, count, _ = fillers.shape
-        relation, open_role, visible_fact, visible_role = self.facts[:4]
+        relation, open_role, visible_fact, visible_role = self.facts
         fact = torch.cat([visible_fact, torch.arange(count, device=fillers.device)])
         role = torch.cat([visible_role, open_role])
         order = (fact * (role.max() + 1) + role).argsort(stable=True)  # Slots in role order.
