@@ -54,6 +54,12 @@ def test_quotes_keep_a_label_in_one_piece_within_a_line(write, mark):
     assert kb.vocabulary.entities == (f'"New{mark}York"', "a", '"x', "b", "c", '9"')
 
 
+def test_a_first_fact_whose_labels_do_not_recur_is_no_header(write):
+    triples = "".join(f"e{i}\tr{i % 2}\te{i // 2}\n" for i in range(40))
+    assert len(tn.read(write("a.txt", f"Q1\tP2\tQ3\n{triples}"))) == 41
+    assert tn.read(write("a.txt", f"user\tevent\titem\n{triples}")).is_table
+
+
 def test_an_unclear_layout_is_asked_for(write):
     with pytest.raises(tn.InputError, match="layout="):
         tn.read(write("a.txt", "".join(f"u{i % 3} r{i % 2} i{i}\n" for i in range(30))))

@@ -15,6 +15,7 @@ from torch_nary.io.formats.text import Text
 from torch_nary.io.layouts.counts import take_counts
 
 _FLAWS = 0.05  # A share of odd rows that still fits, so that the reader can point them out.
+_ID = re.compile(r"[/<\d]|[QP]\d+$|m\.\d|\w+:\S")  # How the labels of public graphs start.
 _NODE = r"(?:<[^<>\s]*+>|_:\S++)"
 _TERM = rf'(?:{_NODE}|"(?:[^"\\\n]|\\.)*+"[^\s.<]*+(?:<[^<>\s]*+>)?)[ \t]*+'
 _RDF = re.compile(
@@ -56,11 +57,7 @@ def refuse_rdf(text: Text) -> None:
 
 def _detect_layout(rows: Rows, triples: bool) -> str:
     """Whichever of tuples and statements clearly fits, or an error that asks for the layout."""
-    fits = []
-    if _holds_relations(rows, rows.column == 0):
-        fits.append("tuples")
-    if np.mean(rows.length % 2 == 0) <= _FLAWS and _holds_relations(rows, rows.column % 2 == 1):
-        fits.append("statements")
+    fits = _fitting_layouts(rows)
     if len(fits) != 1 and triples and (rows.length == 3).all():
         return "statements"
     if len(fits) != 1:
@@ -69,6 +66,15 @@ def _detect_layout(rows: Rows, triples: bool) -> str:
             "a header row, 'tuples' for `relation e1 ... en`, 'statements' for `s r o ...`."
         )
     return fits[0]
+
+
+def _fitting_layouts(rows: Rows) -> list[str]:
+    fits = []
+    if _holds_relations(rows, rows.column == 0):
+        fits.append("tuples")
+    if np.mean(rows.length % 2 == 0) <= _FLAWS and _holds_relations(rows, rows.column % 2 == 1):
+        fits.append("statements")
+    return fits
 
 
 def header_of(rows: Rows) -> int:
@@ -82,6 +88,9 @@ def has_header(rows: Rows) -> bool:
     below = (rows.row > top) & (rows.code != EMPTY)
     count = np.bincount(rows.code[below], minlength=len(rows.labels))
     if count[rows.code[rows.row == top]].any() or rows.length[top:].max() > rows.length[top]:
+        return False
+    ids = [bool(_ID.match(label)) for label in rows.labels[rows.code[rows.row == top]]]
+    if np.mean(ids) > 0.5 and _fitting_layouts(rows):  # A fact whose labels happen not to recur.
         return False
     column = rows.column[below]
     return bool(
