@@ -76,6 +76,12 @@ def test_any_labels_survive_text(tmp_path_factory, rows):
         assert contents(tn.read(path, **options)) == contents(kb)
 
 
+def test_no_label_is_a_formula_to_a_spreadsheet(tmp_path):
+    write_facts(tn.read([("a", "=1+1", '"=1+1"')]), path := tmp_path / "a.tsv")
+    cells = pd.read_csv(path, sep="\t", header=None).iloc[0]
+    assert cells.tolist() == ["a", "'=1+1", '"=1+1"']
+
+
 def test_facts_that_a_file_cannot_hold_are_refused(tmp_path):
     with pytest.raises(tn.InputError, match="one subject and one object"):
         write_facts(random_kb(), tmp_path / "a.tsv")

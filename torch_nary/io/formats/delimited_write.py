@@ -44,7 +44,9 @@ def as_delimited(sheet: Sheet, suffix: str) -> bytes:
 def as_lines(rows: Iterable[Sequence[str]]) -> bytes:
     """Rows of any length between tabs. Cells are in quotes only if some cannot do without."""
     cells = [[_guarded(cell) for cell in row] for row in rows]
-    if _has_breaks(cells) or cells[0][0].startswith(('"', "# ")):
+    # A spreadsheet would take a label's own quotes off, and run what they hold.
+    runs = any(re.match(r'"\s*[-=+@]', cell) for row in cells for cell in row if cell[:1] == '"')
+    if runs or _has_breaks(cells) or cells[0][0].startswith(('"', "# ")):
         cells = [[_quoted(cell, "\t", always=True) for cell in row] for row in cells]
     return "".join("\t".join(row) + "\n" for row in cells).encode()
 
