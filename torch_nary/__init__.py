@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from torch_nary import datasets, loader, nn, report, testing
     from torch_nary.data import KnowledgeBase
     from torch_nary.errors import DivergenceError, InputError
-    from torch_nary.io import read
+    from torch_nary.io.read import read
     from torch_nary.nn import Model
     from torch_nary.predictor import Predictor, complete, fit, load
     from torch_nary.train import Callback, TensorBoard

@@ -15,7 +15,7 @@ from torch_nary.nn import Encoder, Head, LookupEncoder, NodePiece
 
 @torch.no_grad()
 def is_inductive(encoder: Encoder, words: Vocabulary) -> bool:
-    """Whether an encoder needs nothing but a graph: given one more entity, it gives one more row."""
+    """Whether an encoder needs nothing but a graph: one more entity gives one more row."""
     if any(isinstance(part, LookupEncoder | NodePiece) for part in encoder.modules()):
         return False
     words = replace(words, entities=(*words.entities, ""), entity_types=(*words.entity_types, 0))

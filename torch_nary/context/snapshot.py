@@ -150,7 +150,7 @@ class Snapshot:
 
     @staticmethod
     def _left(kb: KnowledgeBase, taken: KnowledgeBase) -> np.ndarray:
-        """The counts of ``kb`` without ``taken``: fewer rows of a table, or none of a graph's fact."""
+        """The counts of ``kb`` without ``taken``: fewer of a table's rows, or a fact gone."""
         if not len(taken) or not len(kb):
             return kb.count
         return (

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from torch_nary.data.facts import FactArrays
 from torch_nary.data.knowledge_base import KnowledgeBase
 
 
@@ -41,5 +42,5 @@ class Contest(KnowledgeBase):
     def drop_slots(self, rng: np.random.Generator) -> Any:
         return self.plain.drop_slots(rng)
 
-    def joined(self, *others: KnowledgeBase) -> Any:
+    def joined(self, *others: FactArrays) -> Any:
         return self.plain.joined(*others)

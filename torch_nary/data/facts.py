@@ -85,7 +85,7 @@ class FactArrays:
 
     @cached_property
     def recurrence(self) -> float:
-        """The chance that a new row of a table equals one of these, by Good and Turing's estimate."""
+        """The chance that a new row equals one of these, by Good and Turing's estimate."""
         rows = self.unique().whole_rows
         return float((rows[rows > 1].sum() + 0.5) / (rows.sum() + 1))
 

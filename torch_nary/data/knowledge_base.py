@@ -87,11 +87,11 @@ class KnowledgeBase(FactArrays):
         return _whole(clique.reify(self))
 
     def to_frame(self) -> "pd.DataFrame":
-        """The facts by label. ``read(frame, **frame.attrs["options"])`` gives equal ones."""
+        """The facts by label. ``read`` of the frame gives equal ones."""
         return import_module("torch_nary.io.export").to_frame(self)
 
     def write(self, path: str | os.PathLike[str]) -> dict[str, Any]:
-        """Writes the facts in the format of the file's name. Gives the options that read them back."""
+        """Writes them in the format of the file's name. Gives the options that read them back."""
         return import_module("torch_nary.io.export").write_facts(self, path)
 
     def to_hetero_data(self) -> "HeteroData":

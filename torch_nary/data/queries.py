@@ -67,7 +67,7 @@ class QueryBatch:
         """Queries whose answers nobody knows."""
         seen = [np.asarray(ids, np.int64) for ids in (relation, open_role, ptr, role, entity)]
         none = np.full(len(seen[0]), NONE)
-        return cls(vocabulary, *seen, _keys(*seen), none, none, np.zeros_like(none))  # type: ignore[arg-type,call-arg]
+        return cls(vocabulary, *seen, _keys(*seen), none, none, np.zeros_like(none))  # type: ignore[call-arg]
 
     def __len__(self) -> int:
         return len(self.relation)

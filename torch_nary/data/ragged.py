@@ -46,7 +46,7 @@ def split_by(key: np.ndarray, values: np.ndarray) -> Iterator[tuple[int, np.ndar
 
 
 def best_per_group(group: np.ndarray, score: np.ndarray, most: int) -> np.ndarray:
-    """The indices of the ``most`` highest scores of each group, by rising group and falling score."""
+    """The indices of each group's ``most`` highest scores, by rising group and falling score."""
     order = np.lexsort((-score, group))
     ordered = group[order]
     return order[np.arange(len(order)) - ordered.searchsorted(ordered) < most]

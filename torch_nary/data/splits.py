@@ -26,10 +26,11 @@ def deal(rows: np.ndarray, sizes: Sequence[int], rng: np.random.Generator) -> li
 
 
 def deal_in_order(rows: np.ndarray, sizes: Sequence[int], time: np.ndarray) -> list[np.ndarray]:
-    """The same with the latest rows in the last of the parts. Facts of one ``time`` stay together."""
+    """The same, with the latest rows in the last part. Facts of one ``time`` stay together."""
     _, moment = np.unique(time, return_inverse=True)
     later = np.bincount(moment, rows)[::-1].cumsum()[::-1]  # The rows from each moment on.
-    parts, end = [], len(later)
+    parts: list[np.ndarray] = []
+    end = len(later)
     for left, wanted in zip(sizes[::-1], np.cumsum(sizes[::-1]), strict=True):
         if left and end < 2:
             raise InputError(f"There are too few different times to split by: {len(later)}.")
@@ -52,12 +53,15 @@ def as_times(labels: Sequence[str], column: str) -> np.ndarray:
     ]
     orders = [dates.factorize(sort=True)[0] for dates in tried if not dates.hasnans]
     if not orders:
-        label = labels[min(tried, key=lambda dates: dates.isna().sum()).isna().argmax()]
+        label = labels[
+            int(min((np.isnat(dates.to_numpy("M8[s]")) for dates in tried), key=np.sum).argmax())
+        ]
         raise InputError(
             f"{quoted(label)}, under {column!r}, is no number or date. Write dates as 2024-01-31."
         )
     if any((order != orders[0]).any() for order in orders):
         raise InputError(
-            f"The dates under {column!r} may start with the day or the month. Write them as 2024-01-31."
+            f"The dates under {column!r} may start with the day or the month. "
+            "Write them as 2024-01-31."
         )
     return orders[0].astype(float)

@@ -57,7 +57,7 @@ class Metrics(dict[str, float]):
 
     @cached_property
     def columns(self) -> dict[str, dict[str, Any]]:
-        """For each column of a table, how often ``complete`` is ``right`` on its held-out ``cells``.
+        """Per column of a table, how often ``complete`` is ``right`` on its held-out ``cells``.
 
         Beside that stands the ``commonest`` value in train, and its ``share`` of those cells. It is
         empty for other layouts, and for filtered ranks.

@@ -157,7 +157,7 @@ def _list(
     shares: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    """Adds the groups' shares to ``weight``, and lists the heaviest values, whose weight becomes 0."""
+    """Adds the groups' shares to ``weight``, and lists the heaviest values, which then weigh 0."""
     place = np.full(weight.shape[1], OTHERS, np.int32)
     for i, q in enumerate(part):
         own, listed = weight[q], part[:0]

@@ -40,8 +40,8 @@ class CellReranker(ListRanker):
         gain, size = torch.from_numpy(groupings.gain), torch.tensor((groupings.columns >= 0).sum(2))
         gain = (gain * (size > 0)).clamp(min=0)
         # What is known of each grouping. The rows that match in full come last.
-        known = [torch.from_numpy(groupings.alpha).log(), gain / (gain.amax(1, True) + 0.02)]
-        known = torch.stack([*known, gain.log1p(), size / 2, torch.zeros_like(gain)], 2)
+        parts = [torch.from_numpy(groupings.alpha).log(), gain / (gain.amax(1, True) + 0.02)]
+        known = torch.stack([*parts, gain.log1p(), size / 2, torch.zeros_like(gain)], 2)
         exact = torch.tensor([1.0, 0.5, 0, 0, 1]).expand(columns, 1, -1)
         self.register_buffer("known", torch.cat([known, exact], 1), persistent=False)
         self.blend = Buffer(torch.tensor([1.0, 0.0]))

@@ -81,8 +81,8 @@ class RowIndex:
     ) -> tuple[np.ndarray, Groups]:
         """Each query's group under each of a column's ``groupings``, which list columns or −1.
 
-        It gives ``[queries, groupings, 2]``, the starts and stops in the second result. A query that
-        lacks one of a grouping's columns has an empty group.
+        It gives ``[queries, groupings, 2]``, the starts and stops in the second result. A query
+        that lacks one of a grouping's columns has an empty group.
         """
         keys, groups = self._grouped(target, groupings)
         used, place = np.unique(groupings, return_inverse=True)
@@ -102,7 +102,7 @@ class RowIndex:
         return runs * ((cells != 0) | (groupings < 0)).all(2, keepdims=True), groups
 
     def frequencies(self, role: int) -> Frequencies:
-        """The share of a role's values that are new is that of those seen once (Good and Turing)."""
+        """As many of a role's values are new as have been seen once (Good and Turing)."""
         if role not in self._frequencies:
             words, lookup = self.kb.vocabulary, self.lookup
             candidates = words.candidates[words.role_type[role]]

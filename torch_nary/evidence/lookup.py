@@ -143,11 +143,9 @@ def _answers(
                 if earlier != given:
                     continue
                 # With nothing given, a fact comes up once per slot, and counts at its first.
-                if not len(own) and not answered:
-                    if pairs[i] != pair or (
-                        i > first and pairs[i - 1] == pair and facts[i - 1] == fact
-                    ):
-                        break
+                first_time = i == first or pairs[i - 1] != pair or facts[i - 1] != fact
+                if not (len(own) or answered or (pairs[i] == pair and first_time)):
+                    break
                 if place[entity[s]] <= ends[q]:
                     found.append(entity[s])
                     weight.append(0.0)

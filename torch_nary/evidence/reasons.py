@@ -49,7 +49,7 @@ class Reason:
 
 
 class Claim(NamedTuple):
-    """That among the facts of ``relation`` with the ``given`` slots, some have ``answer`` in ``role``.
+    """That some facts of ``relation`` with the ``given`` slots have ``answer`` in ``role``.
 
     Attributes:
         remark: How the given slots relate to the query, if they are not its own.
@@ -121,7 +121,7 @@ def pattern_reasons(
         visible, suggested = slice(*asked.ptr[q : q + 2]), votes["entity"][usable]
         given = set(asked.entity[visible].tolist())
         for answer in entities.tolist():
-            own, chosen = usable[suggested == answer], []
+            own, chosen = usable[suggested == answer], list[Claim]()
             order = (-precision.py_func(patterns.counts[rows[own]].T)).argsort(kind="stable")
             for vote in votes[own[order[:most]]]:
                 if (kind := found["kind"][vote["pattern"]]) == ECHO:

@@ -67,7 +67,7 @@ def shortlist(
 ) -> tuple[Shortlists, Tensor]:
     """Lists the candidates with the highest prior, leaving out the answers that ``index`` knows.
 
-    ``scores``, a head's for queries of one type, are used up. The second result, of their shape, has
+    ``scores``, a head's for queries of one type, are used up. The second result, as large, has
     the priors of the candidates that are not listed, and infinity for the known answers. With
     ``leave_one_out``, each query is listed as if its own fact were not among the indexed ones.
     """

@@ -49,7 +49,7 @@ class TableEvidence:
         """For each of ``answers``, ``[queries, k]``, the groups that speak most for it."""
         asked = queries.select(np.arange(len(queries)).repeat(answers.shape[1]))
         arrays = (asked.relation, asked.open_role, answers.ravel())
-        heads = list(zip(*(array.tolist() for array in arrays), strict=True))
+        heads: list[tuple[int, int, int]] = list(zip(*(a.tolist() for a in arrays), strict=True))
         claims: list[list[Claim]] = [[] for _ in heads]
         for part, _ in query_batches(asked):
             batch = asked.select(part)

@@ -102,5 +102,5 @@ def _derived_from(member: Model, kb: KnowledgeBase) -> Model:
 def regrouped(kind: type[GmTransH], arguments: dict[str, Any], kb: KnowledgeBase) -> GmTransH:
     """A new head with these constructor arguments, and with the groups of ``kb``."""
     keys, key_node, relation = map(torch.from_numpy, node_table(kb))
-    sizes = {"num_nodes": len(relation), "num_keys": len(keys)}
+    sizes: dict[str, Any] = {"num_nodes": len(relation), "num_keys": len(keys)}
     return kind(**arguments | sizes).match(keys, key_node, relation)

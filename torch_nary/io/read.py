@@ -42,6 +42,8 @@ def read(
         (name, part) for name, one in named for part in open_source(one, chosen)
     ]
     tables = [(name, part) for name, part in parts if isinstance(part, Table)]
+    for _, table in tables:
+        table.check_width()
     layout = _graph_layout(tables, chosen)
     if not parts or (tables and not layout and len(tables) < len(parts)):
         raise InputError("Give one or more sources, all of the same layout.")

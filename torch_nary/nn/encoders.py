@@ -27,7 +27,7 @@ class Encoder(Part):
     """Whether it defines :meth:`subset`, so that a step need not encode all entities."""
 
     table_is_sharded = False
-    """Whether each process of a ``torchrun`` holds only its own rows of the :attr:`entity_table`."""
+    """Whether each process of a ``torchrun`` holds only its rows of the :attr:`entity_table`."""
 
     def forward(self, data: "HeteroData | None" = None, hidden: Tensor | None = None) -> Tensor:
         """The vectors ``[entities, dim]``, as if the facts ``hidden`` were not in ``data``.

@@ -116,7 +116,7 @@ class NodePiece(Encoder):
 
     @torch.no_grad()
     def extend(self, smaller: "NodePiece", data: "HeteroData") -> None:
-        """Completes a copy of ``smaller``'s tensors, which has rows for fewer entities and roles."""
+        """Completes a copy of ``smaller``'s tensors, which knew fewer entities and roles."""
         old = len(smaller.anchors)
         self.anchors[old:], self.distances[old:] = self.num_anchors, FAR
         self.roles[old:] = smaller.num_roles

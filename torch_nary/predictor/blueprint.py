@@ -39,7 +39,7 @@ KINDS: dict[str, type[Part]] = {
     "selfadversarialloss": nn.SelfAdversarialLoss,
     "softmaxloss": nn.SoftmaxLoss,
 }
-"""The built-in parts, by the keys that saved models hold. A class may be renamed, and a key never."""
+"""The built-in parts, by the keys that saved models hold. A class may be renamed, a key never."""
 
 _KEYS = {kind: key for key, kind in KINDS.items()}
 

@@ -74,7 +74,7 @@ def _labels_of(model: Model, kb: KnowledgeBase) -> Vocabulary:
 
 
 def over_facts(model: Model, triples: KnowledgeBase, facts: KnowledgeBase) -> Model:
-    """A model that was fitted on the ``star_to_clique`` of some facts, as a model of those facts."""
+    """A model that was fitted on some facts' ``star_to_clique``, as a model of those facts."""
     if not isinstance(model.head, BinaryHead):
         raise InputError(f"{type(model.head).__name__} takes any arity: fit it on the facts.")
     by_label = {pair_label(facts.vocabulary, pair): pair for pair in role_pairs(facts)}

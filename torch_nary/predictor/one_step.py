@@ -44,11 +44,14 @@ def fit_and_complete(
     """The same, written to ``out`` if that is given. Mistakes are refused before the fit."""
     from torch_nary.tasks import complete as task
 
-    reading = {f.name: options.pop(f.name) for f in fields(Options) if f.name in options}
+    reading: dict[str, Any] = {
+        f.name: options.pop(f.name) for f in fields(Options) if f.name in options
+    }
     if out is not None:
         assert isinstance(table, str | os.PathLike)
         task.check_target(table, out := Path(out).expanduser())
-    kb = read(table, **reading | {"layout": reading.get("layout") or "table"})
+    reading["layout"] = reading.get("layout") or "table"
+    kb = read(table, **reading)
     names = task.check_request(kb.vocabulary, fill, min_probability)
     if names:  # A column that is asked for is not left out.
         schema = replace(kb.vocabulary.schema, keep=[*kb.vocabulary.schema.keep, *names])

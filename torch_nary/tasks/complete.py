@@ -96,6 +96,7 @@ def complete(
         named = replace(table, relation=chosen.relation or table.relation)
         cells: dict[int, list[Cell]] = {}
         try:
+            table.check_width()
             missing, said = find_missing_cells(named, context, names, [t.relation for t in tables])
         except InputError as problem:
             problems.append(problem)
@@ -170,6 +171,6 @@ def _best(context: Context, queries: QueryBatch) -> tuple[np.ndarray, np.ndarray
 
 
 def _distinct(queries: QueryBatch, entity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The first of each set of equal queries with equal entities, and which one each query equals."""
+    """The first of each set of equal queries with equal entities, and which one each equals."""
     keys = queries.keys_with(slice(None), entity) + queries.unseen.astype(np.uint64)
     return np.unique(keys, return_index=True, return_inverse=True)[1:]

@@ -16,7 +16,7 @@ _CALIBRATED = 5000  # The most queries that calibration is measured on.
 
 
 def evaluate(held: HeldOut, filtered: bool | None, oracle: bool) -> Metrics:
-    """Ranks every slot. If ``filtered``, as all but tables are, other true answers do not compete."""
+    """Ranks every slot. Other true answers compete unless ``filtered``: by default, in tables."""
     context, facts, train = held.context, held.facts, held.context.train
     if not (scorable := facts.expressible_in(train.vocabulary)).any():
         raise InputError("The model knows the relation and roles of none of these facts.")

@@ -26,7 +26,7 @@ def predict_jointly(
     words, roles, width = context.vocabulary, questions.open_roles, max(_BEAM, 4 * k)
     queries, chained = questions.queries, context.trained.accepts_partial
     asker, chosen = np.arange(len(queries)), np.empty((len(queries), 0), np.int64)
-    score, steps = np.zeros(len(queries)), []
+    score, steps = np.zeros(len(queries)), list[QueryBatch]()
     for step, last in enumerate([False] * (len(roles) - 1) + [True]):
         if not last and not chained:
             query, entity, gain = _proposals(context, queries)

@@ -71,7 +71,7 @@ def find_missing_cells(
 
     if len(lost := np.unique(cells.row[blind := cells.queries.size == 0])):
         notes.append(
-            f"Rows that stay as they are, since no other row has any of their values: {len(lost):,}."
+            f"Rows that stay as they are, since no other row has their values: {len(lost):,}."
         )
     needed = np.pad(needed, (0, len(words.roles) - len(needed)))
     if (partial := (count_missing(cells.queries, needed) > 0) & ~blind).any():
@@ -93,7 +93,7 @@ def _wanted(
     optional = share[queries.open_role] < _OPTIONAL
     for name, cells in Counter(roles[role].name for role in queries.open_role[optional]).items():
         notes.append(
-            f"The column {name!r} is empty in most of the fitted rows, so it is taken to be optional. "
+            f"The column {name!r} is empty in most of the fitted rows, so it counts as optional. "
             f"Cells that stay empty: {cells:,}. Name it with fill= (--fill) to fill them."
         )
     return ~optional

@@ -9,8 +9,10 @@ import torch
 
 from torch_nary.context import Context
 from torch_nary.data import QueryBatch
+from torch_nary.data.ragged import expand, pointers
 from torch_nary.errors import quoted
 from torch_nary.evidence import FactLookup, Reason, known_answer
+from torch_nary.evidence.lookup import Answers
 from torch_nary.evidence.reasons import REASONS
 from torch_nary.tasks.questions import Questions
 
@@ -54,41 +56,32 @@ def rank_answers(
         np.zeros(count),
     )
     proves = left_out is None and context.evidence and not context.trained.by_rows
-    asker, entity, fact = _proofs(context, queries) if proves else (*(left_out or NO_PAIRS), None)
-    row_of = np.full(count, -1)
+    proofs = _proofs(context, queries) if proves else None
+    asker, entity = (proofs.query, proofs.entity) if proofs else left_out or NO_PAIRS
+    ptr = asker.searchsorted(np.arange(count + 1))
     for place, batch, scores in context.scorer(queries):
-        row_of[place] = np.arange(len(place))
-        own = np.flatnonzero(row_of[asker] >= 0)
-        at = torch.from_numpy(row_of[asker[own]]), torch.from_numpy(words.column[entity[own]])
-        row_of[place] = -1
-        scores = scores.cpu()
-        logs = context.log_probabilities(batch, scores)
+        row, own = expand(ptr[place], ptr[place + 1] - ptr[place])
+        at = torch.from_numpy(row), torch.from_numpy(words.column[entity[own]])
+        scores, never = scores.cpu(), scores.new_tensor(-torch.inf, device="cpu")
+        logs, unseen = context.log_probabilities(batch, scores), never.double().expand(len(place))
         if context.trained.by_rows:
             unseen = (-logs.logsumexp(1).double().expm1()).clamp_(min=1e-12).log_()
-            scores.masked_fill_(logs == -torch.inf, -torch.inf)
-        else:
-            unseen = torch.full((len(place),), -torch.inf, dtype=torch.float64)
+            scores.masked_fill_(logs == never, never)
         # An answer that a fact proves is no rival of the others, and comes before them.
-        first = scores[at].exp() if proves else torch.tensor(-torch.inf, dtype=scores.dtype)
-        total = torch.logaddexp(
-            logs.index_put_(at, logs.new_tensor(-torch.inf)).logsumexp(1), unseen
-        )
-        order = scores if scores is not logs else logs.clone()
-        order.index_put_(at, first)
+        order = scores.index_put(at, scores[at].exp() if proves else never)
+        total = torch.logaddexp(logs.index_put_(at, never).logsumexp(1), unseen)
         candidates = words.candidates[batch.type[0]]
         if among is not None:
-            order[:, ~np.isin(candidates, among)] = -torch.inf
+            order.masked_fill_(torch.from_numpy(~np.isin(candidates, among)), never)
         best = order.topk(min(k, len(candidates)))
         listed = (place, slice(best.indices.size(1)))
         ranked.entity[listed], ranked.score[listed] = candidates[best.indices.numpy()], best.values
         ranked.probability[listed] = (logs.gather(1, best.indices) - total[:, None]).exp()
         ranked.unseen[place] = (unseen - total).exp().nan_to_num()
-    if fact is not None and len(fact):
-        pairs, order = asker << 32 | entity, (asker << 32 | entity).argsort()
-        wanted = np.arange(count)[:, None] << 32 | ranked.entity
-        found = order.take(pairs[order].searchsorted(wanted), mode="clip")
-        certain = pairs[found] == wanted
-        ranked.proof[certain], ranked.probability[certain] = fact[found[certain]], 1
+    if proofs:
+        found = proofs.find(np.arange(count).repeat(k), ranked.entity.ravel()).reshape(count, k)
+        ranked.proof[:] = np.append(proofs.fact, -1)[found]
+        ranked.probability[ranked.proof >= 0] = 1
     return ranked
 
 
@@ -164,8 +157,8 @@ def _reasons(context: Context, queries: QueryBatch, ranked: Ranked) -> list[list
     return why
 
 
-def _proofs(context: Context, queries: QueryBatch) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each query, entity and fact where the fact makes that answer certain.
+def _proofs(context: Context, queries: QueryBatch) -> Answers:
+    """The answers that a fact makes certain, each with that fact.
 
     A query with all usual roles asks for a whole fact, so a longer one proves nothing.
     """
@@ -173,4 +166,6 @@ def _proofs(context: Context, queries: QueryBatch) -> tuple[np.ndarray, np.ndarr
     found = lookup.answers(queries)
     whole = context.indexes.graph.missing(queries)[found.query] == 0
     fact = np.where(whole, lookup.find(queries.keys_with(found.query, found.entity)), found.fact)
-    return found.query[fact >= 0], found.entity[fact >= 0], fact[fact >= 0]
+    kept = fact >= 0
+    arrays = (found.entity[kept], found.count[kept], fact[kept])
+    return Answers(pointers(kept)[found.ptr], *arrays, found.total)

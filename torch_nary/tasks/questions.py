@@ -79,10 +79,10 @@ def read_questions(
         rows = [zip(columns, row, strict=True) for row in cells]
     elif isinstance(given, Mapping):
         rows = [given.items()]
-    elif (rows := list(given)) and isinstance(rows[0], Mapping):
-        names, rows = np.arange(len(rows)), [row.items() for row in rows]
     else:
-        rows = [rows]
+        rows = list(given)
+        names = np.arange(len(rows)) if rows and isinstance(rows[0], Mapping) else None
+        rows = [rows] if names is None else [row.items() for row in rows]
 
     slots = []
     for i, pairs in enumerate(rows):
@@ -92,9 +92,9 @@ def read_questions(
         except InputError as error:
             raise error if names is None else InputError(f"Query {names[i]}: {error}") from None
     ptr, count = pointers(np.array([len(own) for own in slots], np.int64)), len(slots)
-    role, entity = np.array([slot for own in slots for slot in own], np.int64).reshape(-1, 2).T
+    visible = np.array([slot for own in slots for slot in own], np.int64).reshape(-1, 2).T
     ids = (np.full(count, relation_id), np.full(count, open_roles[0]))
-    queries = QueryBatch.asking(words, *ids, ptr, role, entity)
+    queries = QueryBatch.asking(words, *ids, ptr, *visible)
     for shape in {tuple(role for role, _ in own) for own in slots}:
         _check(context, relation_id, [*open_roles, *shape])
     if among is None:
@@ -109,7 +109,7 @@ def read_questions(
 
 def read_queries(path: Path, words: Vocabulary) -> pd.DataFrame:
     """A file's rows as questions, each named by its line. Cells are read as the model's were."""
-    table, *more = open_source(path, Options(layout="table", fewest_columns=1))
+    table, *more = open_source(path, Options(layout="table"))
     if more or not isinstance(table, Table):
         raise InputError(f"{path} must hold one table, whose columns are roles.")
     table, cells = without_missing(table, words.schema), {}

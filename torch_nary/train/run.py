@@ -40,7 +40,7 @@ class Objective(Protocol):
     def order(self, rng: np.random.Generator) -> np.ndarray:
         """The examples of an epoch, shuffled."""
 
-    def __call__(self, examples: np.ndarray, step: int) -> Tensor:
+    def __call__(self, examples: np.ndarray, step: int, /) -> Tensor:
         """Sets the gradient of this process's share of the mean loss, and returns that share."""
 
     def release(self) -> None:
@@ -91,7 +91,7 @@ class Run:
         self._shares, self._reported = [np.arange(0)], 0
 
     def step(self, interrupted: bool = False, ended: bool = False) -> tuple[bool, bool]:
-        """Takes a step. Returns whether any process was ``interrupted``, and whether any ``ended``."""
+        """Takes a step. Returns whether any process was ``interrupted``, and if any ``ended``."""
         schedule, shard = self.schedule, self.shard
         epoch, turn = divmod(schedule.steps, self.per_epoch)
         if not turn:

@@ -53,14 +53,19 @@ class Table:
     locked: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None
     guessed_header: int | None = None
 
-    def checked(self) -> Self:
-        """This table, if it can hold facts."""
-        name = self.origin.name
+    def check_width(self) -> None:
+        """Refuses a table that is too narrow to hold facts."""
         if len(self.columns) < 2:
             raise NoTableError(
-                f"{name} needs at least two columns, and has {self.columns}. If that is several, "
-                "name what stands between them with delimiter= (--delimiter)."
+                f"{self.origin.name} needs at least two columns, and has {self.columns}. If that "
+                "is several, name what stands between them with delimiter= (--delimiter)."
             )
+
+    def checked(self) -> Self:
+        """This table, if it has rows, and a name of its own for each column."""
+        name = self.origin.name
+        if not self.columns or not self.code.any():
+            self.check_width()
         column, times = Counter(self.columns).most_common(1)[0]
         if times > 1:
             raise InputError(f"{name} has two columns named {column!r}. Rename one.")

@@ -139,7 +139,10 @@ def read_workbook(path: Path, options: Options) -> list[Table]:
             with reporting_damage(str(path)):
                 sheet = Worksheet.read(package, sheets[name])
                 values = [_value(content, package, strings) for content in sheet.contents]
-            tables.append(_as_table(sheet, values, options))
+            table = _as_table(sheet, values, options)
+            if len(sheets) > 1 and not names:
+                table.check_width()
+            tables.append(table)
         except NoTableError:
             if names or len(sheets) == 1:
                 raise
