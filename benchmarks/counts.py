@@ -3,7 +3,7 @@
 import numpy as np
 
 from torch_nary.data import KnownAnswers
-from torch_nary.evidence import Counts, FactLookup
+from torch_nary.evidence import CountBaseline, FactLookup
 
 
 def new_pairs(train, test):
@@ -18,6 +18,6 @@ def new_pairs(train, test):
 
 def count_ranks(train, valid, test):
     """The baseline's filtered rank of every test slot."""
-    return Counts(FactLookup(train)).ranks(
+    return CountBaseline(FactLookup(train)).ranks(
         test, np.arange(len(test.role)), KnownAnswers(train, valid, test)
     )

@@ -57,12 +57,12 @@ def time_feature(feature, place, figures, wanted):
             peers = {name: peers[name] for name in figures.fastest(feature.name, USUAL.name, peers)}
         process = feature in starting.FEATURES or feature.name.startswith("command")
         small = None if process else replace(SMALL, **place)
-        for kind, contenders in (
+        for kind, candidates in (
             ("ours", {"ours": feature.ours}),
             ("peer", peers),
             ("limit", feature.limits),
         ):
-            for name, contender in contenders.items():
+            for name, contender in candidates.items():
                 if not wanted(feature.name, data.name, name):
                     continue
                 job = (contender, replace(data, **place), small, feature.equal)

@@ -30,7 +30,7 @@ def test_a_messy_spreadsheet_is_completed(tmp_path, monkeypatch, capsys):
         with pytest.raises(SystemExit, match=r"^0$"):
             main()
     said = capsys.readouterr()
-    assert "Merged 3 duplicate facts" in said.err and "above that of counting alone" in said.out
+    assert "add to its count: 3" in said.err and "above that of counting alone" in said.out
     assert tn.load("runs/castings").train.vocabulary.schema.left_out == ["booking", "fee"]
 
     before, after = (

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -28,8 +29,9 @@ def run(monkeypatch, capsys):
 def test_evaluate_prints_what_fit_printed(run, tmp_path):
     status, printed = run("fit", EXAMPLE, "--out", tmp_path, "--epochs", 2, "--dim", 8, "--seed", 3)
     assert status == 0
-    assert "filtered" in printed and "counting alone" in printed
+    assert "raw" in printed and "counting alone" in printed
     assert run("evaluate", tmp_path) == (0, printed)
+    assert "filtered" in run("evaluate", tmp_path, "--filtered")[1]
     assert (
         json.loads(run("evaluate", tmp_path, "--json")[1]) == tn.load(tmp_path).evaluate().to_json()
     )
@@ -44,7 +46,7 @@ def test_predict(run, predictor, tmp_path):
         assert [answer[column] for answer in printed] == list(expected[column])
     reason = expected.evidence[0][0]
     assert printed[0]["evidence"][0] == json.loads(json.dumps(vars(reason)))
-    assert f"{expected.entity[0]} is {reason}" in run("predict", tmp_path, *QUERY)[1]
+    assert str(reason) in run("predict", tmp_path, *QUERY)[1]
 
 
 def test_a_benchmark_by_name(run, benchmarks, tmp_path):
@@ -59,7 +61,7 @@ def test_inspect(run, write):
     summary = json.loads(run("inspect", path, "--type", "a=n", "--type", "b=n", "--json")[1])
     assert [summary[key] for key in ("facts", "entities", "relations", "roles")] == [2, 4, 1, 3]
     assert summary["facts_by_arity"] == {"2": 1, "3": 1}
-    assert "Merged 1 duplicate fact." in summary["notes"]
+    assert "Rows that repeat another, and add to its count: 1." in summary["notes"]
 
 
 def test_reading_options_are_saved_with_the_model(run, write, tmp_path):
@@ -87,6 +89,50 @@ def test_commands_on_a_saved_model(run, predictor, write, tmp_path):
     assert predictor.similar("Forger").entity[0] in run("similar", folder, "Forger", "-k", 1)[1]
     assert run("vectors", folder, "--out", tmp_path / "x.parquet")[0] == 0
     assert pd.read_parquet(tmp_path / "x.parquet").equals(predictor.vectors())
+
+
+def test_fit_says_how_well_each_of_nine_columns_is_filled(run, tmp_path):
+    frame = pd.DataFrame({f"c{j}": [f"v{j}{i % (j + 2)}" for i in range(120)] for j in range(9)})
+    frame.to_csv(path := tmp_path / "nine.csv", index=False)
+    printed = run("fit", path, "--out", tmp_path / "m", "--model", "distmult", "--epochs", 1)[1]
+    for name in frame:
+        assert re.search(rf"{name}: complete is right in \d+% of 12 .* commonest .* \d+%", printed)
+
+
+def test_complete_needs_no_model(run, write, tmp_path):
+    path = write("a.csv", "who,city\n" + "Ann,Rome\nBob,Oslo\n" * 9 + "Ann,N/A\nTotal: 19 rows,\n")
+    assert run("complete", path, "--out", out := tmp_path / "out.csv")[0] == 0
+    *_, filled, total = out.read_text().splitlines()
+    assert filled.startswith("Ann,Rome,0.") and total.rstrip(",") == "Total: 19 rows"
+    assert "table itself" in run("complete", path, "--out", path)[0]
+
+
+def test_many_queries_and_changes_to_a_saved_model(run, predictor, write, tmp_path):
+    predictor.save(folder := tmp_path / "model")
+    asked, films = (folder, "--relation", "cast", "--role", "studio"), "film\nHarbour Lights\nNew\n"
+    queries = ("--queries", write("q.csv", films), "-k", 1, "--json")
+    assert "Query 3: Unknown film 'New'" in run("predict", *asked, *queries)[0]
+    new = write("new.csv", "film,studio\nNew,Old Mill\nNew,Old Mill\n")
+    assert run("add", folder, new)[0] == 0
+    first, second = json.loads(run("predict", *asked, *queries)[1])
+    assert (first["entity"], second["entity"], second["rows"]) == ("Lantern Works", "Old Mill", 2)
+    assert run("remove", folder, new)[0] == 0
+    assert json.loads(run("predict", *asked, *queries)[1])[1]["rows"] == 0
+
+    joint = run("predict", *asked, "--role", "director", *QUERY[-2:], "-k", 1)[1]
+    assert "Lantern Works" in joint and "Ana Brook" in joint
+    assert "cast(actor=" in run("discover", folder, "-k", 2, "--out", out := tmp_path / "d.csv")[1]
+    assert len(pd.read_csv(out)) == 2
+
+
+def test_fit_trains_on_and_splits_in_time(run, write, tmp_path):
+    rows = [f"p{i % 5},t{i % 3},{2000 + i // 10}\n" for i in range(100)]
+    old, new = (write(f"{n}.csv", "who,what,year\n" + "".join(rows[:n])) for n in (50, 100))
+    assert run("fit", old, "--out", tmp_path / "a", "--model", "distmult", "--epochs", 1)[0] == 0
+    options = ("--start", tmp_path / "a", "--split-by", "year", "--tensorboard", tmp_path / "log")
+    assert run("fit", new, "--out", tmp_path / "b", *options)[0] == 0
+    assert set(tn.load(tmp_path / "b").test.to_frame().year) == {"2009"}
+    assert list((tmp_path / "log").glob("events.*"))
 
 
 def test_labels_cannot_steer_the_terminal(run, write):

@@ -4,6 +4,7 @@ import pytest
 from helpers import as_labels
 
 import torch_nary as tn
+from torch_nary.data import QueryBatch
 from torch_nary.data.columns import predictable
 from torch_nary.data.roles import count_missing, repeated_roles, usual_roles
 from torch_nary.data.summary import summarize
@@ -40,21 +41,33 @@ def test_leaving_out_equals_never_reading_and_can_be_overruled():
     (kb,), notes = predictable([tn.read(ORDERS)])
     assert as_labels(kb) == as_labels(tn.read(USEFUL))
     assert (kb.vocabulary.types, kb.num_entities) == (tuple(USEFUL), USEFUL.nunique().sum())
-    assert f"merged: {USEFUL.duplicated().sum()}" in notes[-1]
+    assert (len(notes), kb.num_rows, len(kb)) == (3, 200, len(USEFUL.drop_duplicates()))
     (kb,), _ = predictable([tn.read(ORDERS, keep=["id"], bins={"weight": 3})])
     assert kb.vocabulary.schema.left_out == ["remark"]
 
 
-def test_fit_says_what_it_leaves_out_and_no_repeated_row_is_ranked(caplog, tmp_path):
+def test_fit_says_what_it_leaves_out_and_equal_rows_are_other_rows(caplog, tmp_path):
     train, valid, test = tn.read(ORDERS).split(test=0.3)
     tn.fit(train, valid, test, **QUICK).save(tmp_path)
     assert "Left out the column 'table/id'" in caplog.text
     predictor = tn.load(tmp_path)
-    assert not as_labels(predictor.test).keys() & as_labels(predictor.train).keys()
+    assert predictor.test.among(predictor.train).any()
     metrics = predictor.evaluate(test)
-    assert "trained on" not in metrics.by["novelty"] and "rows that repeat" in metrics.protocol
+    assert "trained on" not in metrics.by["novelty"] and metrics["queries"] == 3 * 60
     with pytest.raises(tn.InputError, match="'id' was left out"):
         predictor.predict("table", "who", {"id": "7"})
+
+
+def test_train_alone_decides_which_columns_are_left_out():
+    train, test = tn.read(ORDERS[["id", "who", "what"]]), tn.read(ORDERS[["id", "what"]])
+    assert tn.fit(train, None, test, **QUICK).train.vocabulary.schema.left_out == ["id"]
+
+
+def test_a_column_whose_rows_recur_is_no_row_id():
+    who = np.arange(300) % 30
+    assert not summarize([tn.read(pd.DataFrame({"who": who, "town": who % 5, "land": who % 2}))])[
+        "unpredictable"
+    ]
 
 
 def test_duplicates_and_overlap_between_splits_are_counted():
@@ -72,4 +85,8 @@ def test_a_few_empty_cells_leave_a_role_usual_and_repeats_make_up_for_none():
     kb = tn.read(frame)
     assert usual_roles(kb).tolist() == [True, True, False]
     assert repeated_roles(kb).tolist() == [False, False, True]
-    assert count_missing(kb, np.arange(3), np.ones(3, bool)).tolist() == [1, 0, 1]
+    assert count_missing(QueryBatch.of_slots(kb, kb.ptr[:3]), np.ones(3, bool)).tolist() == [
+        1,
+        0,
+        1,
+    ]

@@ -59,7 +59,8 @@ def test_ranks_equal_brute_force(head, filtered):
 
 def test_a_table_ranks_within_each_type(cast):
     predictor = untrained(cast[0], cast[1], cast[2].select(slice(4)))
-    assert predictor.evaluate().ranks.tolist() == brute_force(predictor, True).tolist()
+    assert predictor.evaluate().ranks.tolist() == brute_force(predictor, False).tolist()
+    assert predictor.evaluate(filtered=True).ranks.tolist() == brute_force(predictor, True).tolist()
 
 
 @pytest.mark.parametrize("head", HEADS)

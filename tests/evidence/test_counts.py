@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from helpers import as_ids, random_kb
 
-from torch_nary.evidence import Counts, FactLookup
+from torch_nary.evidence import CountBaseline, FactLookup
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -19,10 +19,11 @@ def test_ranks_follow_the_definition(seed):
             own = scores[answer]
             expected.append((scores > own).sum() + ((scores == own).sum() + 1) / 2)
     assert (
-        Counts(FactLookup(train)).ranks(test, np.arange(len(test.role)), None).tolist() == expected
+        CountBaseline(FactLookup(train)).ranks(test, np.arange(len(test.role)), None).tolist()
+        == expected
     )
 
 
 def test_a_costly_baseline_takes_a_sample():
-    counts = Counts(FactLookup(kb := random_kb()))
+    counts = CountBaseline(FactLookup(kb := random_kb()))
     assert 0 < len(counts.affordable(kb, 1000)) < len(counts.affordable(kb, 1e9)) == len(kb.role)

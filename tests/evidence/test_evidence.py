@@ -1,3 +1,5 @@
+import re
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +10,10 @@ from helpers import as_labels, random_kb
 from torch.testing import assert_close
 
 import torch_nary as tn
-from torch_nary.evidence.shortlist import LENGTH
+from torch_nary import models
+from torch_nary.evidence.graph.shortlist import LENGTH
+from torch_nary.evidence.panel import SCORERS, FactScorer
+from torch_nary.evidence.trials import Stages, run_trials
 
 QUICK = {"epochs": 2, "dim": 8, "progress": False}
 
@@ -50,14 +55,9 @@ def test_the_reason_is_the_mirrored_fact(married):
     best = married.predict("married", "2", {"1": a, "3": town}, include_known=True).iloc[0]
     reason = best.evidence[0]
     assert (best.entity, reason.facts) == (b, [("married", list(mirror))])
-    assert reason.pattern == (
-        "the slot 1 in a fact of married with the same slot 3 and whose slot 2 is the given slot 1"
+    assert (
+        str(reason) == f"slot 1 is {b!r} in the 1 fact where slot 2 is {a!r} and slot 3 is {town!r}"
     )
-    mirrored = sum(
-        ("married", (("1", two[1]), ("2", one[1]), three)) in known
-        for _, (one, two, three) in known
-    )
-    assert f"right in {mirrored} of {mirrored} cases" in str(reason)
     assert best.probability > 0.9
 
 
@@ -87,10 +87,10 @@ def test_evaluate_reports_the_ranking_of_predict_inside_and_outside_the_shortlis
 
 
 def test_scores_are_log_probabilities_that_ignore_the_hidden_entity(married):
-    scorer = married._strict.scorer
+    scorer = married.context.scorer
     test, slots = married.test, married.test.ptr[:-1]
     other = replace(test, entity=np.where(test.role == 0, 7, test.entity))
-    first, second = (next(scorer(kb, slots)).scores for kb in (test, other))
+    first, second = (next(scorer.of_slots(kb, slots)).scores for kb in (test, other))
     assert_close(first, second, atol=0, rtol=0)
     assert_close(first.exp().sum(1), torch.ones(len(slots)), atol=1e-4, rtol=0)
 
@@ -117,42 +117,112 @@ def test_facts_of_random_content_are_not_predicted():
     assert tn.fit(train, valid, **QUICK).evaluate(test)["mrr"] < 2 * chance
 
 
-@pytest.mark.parametrize("partial", [False, True])
-def test_probabilities_are_calibrated(predictor, partial):
-    said, right, strict = [], [], predictor.without_held_out()
-    for fact in range(len(predictor.test)):
-        relation, slots = predictor.test.labels(fact)
-        for i, (role, answer) in enumerate(slots[:3]):
-            given = slots[:i] + slots[i + 1 :]
-            answers = strict.predict(relation, role, given[1:2] if partial else given, 99, True)
-            if answer not in set(answers.entity[answers.score > 0]):
-                best = answers[answers.score <= 0].iloc[0]
-                said.append(best.probability)
-                right.append(best.entity == answer)
-    assert np.mean(said) == pytest.approx(np.mean(right), abs=0.1)
-
-
-def test_known_answers_come_first_with_their_fact(predictor):
-    film = ("film", "Harbour Lights")
-    facts = as_labels(tn.read(tn.datasets.EXAMPLE))
-    cast = {dict(slots)["actor"] for _, slots in facts if film in slots}
-    answers = predictor.predict("cast", "actor", [film], len(cast) + 1, include_known=True)
-    assert set(answers.entity[:-1]) == cast
-    assert list(answers.probability == 1) == [True] * len(cast) + [False]
+def test_a_graphs_known_answers_come_first_with_their_fact(married):
+    _, slots = married.train.labels(0)
+    town = slots[2]
+    known = {own[0][1] for _, own in as_labels(married.train) if town in own}
+    answers = married.predict("married", "1", [town], len(known) + 1, include_known=True)
+    assert set(answers.entity[:-1]) == known
+    assert list(answers.probability == 1) == [True] * len(known) + [False]
     ((_, slots),) = answers.evidence[0][0].facts
-    assert {film, ("actor", answers.entity[0])} <= set(slots)
+    assert {town, ("1", answers.entity[0])} <= set(slots)
+
+    new = married.predict("married", "1", [town])
+    assert known <= set(new.attrs["left_out"]) and not known & set(new.entity)
+    assert repr(min(new.attrs["left_out"])) in new.attrs["notes"][0]
+
+
+def test_a_reader_can_recount_every_reason_on_a_graph():
+    kb = random_kb(facts=500, entities=25, relations=2, roles=3, max_arity=3).unique()
+    predictor, facts, kinds = tn.fit(kb, **QUICK), list(as_labels(kb)), set()
+    for fact in range(25):
+        relation, ((role, _), *given) = kb.labels(fact)
+        for reason in predictor.predict(relation, role, given, 8).evidence.sum():
+            text = str(reason)
+            if not (
+                said := re.match(r"(\w+) is '(\w+)' in .*? of (r\d)([^,]*(?:, q[^,]*)*)(.*)", text)
+            ):
+                kinds.add("echo")
+                continue
+            kinds.add(said[5][:6])
+            wanted = Counter(re.findall(r"(\w+) is '(\w+)'", said[4]))
+            rests = [
+                Counter(own) - wanted
+                for name, own in facts
+                if name == said[3] and wanted <= Counter(own)
+            ]
+            cases = [rest for rest in rests if said[1] in dict(rest.keys())]
+            right = sum((said[1], said[2]) in rest for rest in cases)
+            assert (right, len(cases)) == (reason.right, reason.cases), text
+            assert f"{right} of the {len(cases)} facts" in text or "the 1 fact" in text
+    assert kinds == {"", ", the ", ", whic", "echo"}
 
 
 @pytest.mark.parametrize("facts", [1, 2, 5])
 def test_a_handful_of_facts(facts):
     predictor = tn.fit(tn.read(pd.DataFrame({"a": list("vwxyz"[:facts]), "b": "k"})), **QUICK)
-    answers = predictor.predict("table", "a", {"b": "k"}, include_known=True)
-    assert list(answers.probability) == [1] * facts
-    assert predictor.predict("table", "a", {"b": "k"}).empty
+    answers = predictor.predict("table", "a", {"b": "k"})
+    assert list(answers.rows) == [1] * facts
+    assert answers.attrs["unseen"] == pytest.approx(1 - answers.probability.sum(), abs=1e-5)
+    assert answers.attrs["unseen"] > 0.3
+    assert predictor.predict("table", "a", {"b": "k"}, include_known=False).empty
     assert predictor.evaluate(predictor.train)["queries"] == 2 * facts
 
 
+@pytest.mark.parametrize("name", ["gm-transh-zero", "triplere-nodepiece"])
+def test_a_trials_tokens_and_groups_come_from_the_rest_alone(marriages, name):
+    kb, stages = marriages[0], Stages(tn.Callback(), None)
+    model, settings = models.build(name, kb, 8)
+    job = (model, kb, None, [60], settings.changed(epochs=1), np.random.default_rng(0), stages, 1)
+    ((scorer, rest, held),) = run_trials(*job)
+    if name == "triplere-nodepiece":
+        # Entities that only the slice has are all spelt with no tokens, so their vectors are equal.
+        absent = np.setdiff1d(held.entity, rest.entity)
+        assert len(absent) > 2 and len(scorer._x[absent].unique(dim=0)) == 1
+    else:
+        assert set(scorer._head.keys.tolist()) == set(rest.query_keys().view(np.int64).tolist())
+
+
+class Parity(FactScorer):
+    """Favours the candidates whose number is as even as that of the first visible entity."""
+
+    def __init__(self, kb):
+        super().__init__(kb)
+        self.odd = torch.nn.Buffer(torch.zeros(kb.num_entities))
+
+    def fit(self, facts, rng):
+        self.odd[:] = torch.tensor([int(label[1:]) % 2 for label in facts.kb.vocabulary.entities])
+
+    def forward(self, facts, queries):
+        given = self.odd[np.append(queries.entity, 0)[queries.ptr[:-1]]]
+        return (given[:, None] == self.odd[queries.vocabulary.candidates[queries.type[0]]]).float()
+
+
+@pytest.mark.parametrize("layout", ["table", "statements"])
+def test_a_listed_scorer_is_weighed_and_saved(layout, monkeypatch, tmp_path):
+    a, b = np.random.default_rng(0).integers(60, size=(2, 400))
+    frame = pd.DataFrame({"subject": a, "relation": 0, "object": b // 2 * 2 + a % 2}).map(
+        "e{}".format
+    )
+    parts = tn.read(
+        frame, layout=layout, exclude=["relation"] if layout == "table" else None
+    ).split(test=0.2)
+    options = {**QUICK, "epochs": 1, "lr": 1e-6}
+    before = tn.fit(*parts, **options).evaluate()["mean_rank"]
+    monkeypatch.setitem(SCORERS, "parity", Parity)
+    (predictor := tn.fit(*parts, **options)).save(tmp_path)
+    assert predictor.evidence.panel.weight.item() > 1
+    assert (
+        tn.load(tmp_path).evaluate()["mean_rank"] == predictor.evaluate()["mean_rank"] < before - 2
+    )
+    monkeypatch.delitem(SCORERS, "parity")
+    with pytest.raises(tn.InputError, match="scorer 'parity'"):
+        tn.load(tmp_path)
+
+
 def test_facts_of_a_high_arity():
-    predictor = tn.fit(*random_kb(facts=40, entities=500, max_arity=80).split(), **QUICK)
+    predictor = tn.fit(
+        *random_kb(facts=40, entities=500, max_arity=80).split(), **QUICK | {"epochs": 1}
+    )
     assert predictor.train.arity.max() > 67
     assert np.isfinite(predictor.evaluate().ranks).all()

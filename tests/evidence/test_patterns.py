@@ -8,9 +8,9 @@ from helpers import as_ids, random_kb
 
 from torch_nary.data import KnowledgeBase, QueryBatch
 from torch_nary.evidence import FactIndex
-from torch_nary.evidence.ballot import new_ballot
-from torch_nary.evidence.patterns import CASES, QUERIES, RIGHT, count_patterns, sample_slots
-from torch_nary.evidence.walk import ANALOGY, ECHO, LINK, PATH, walk
+from torch_nary.evidence.graph.matches import new_buffer
+from torch_nary.evidence.graph.patterns import CASES, QUERIES, RIGHT, count_patterns, sample_slots
+from torch_nary.evidence.graph.walk import ANALOGY, ECHO, LINK, PATH, walk
 
 
 def opened(facts):
@@ -20,7 +20,7 @@ def opened(facts):
             yield f, relation, role, sorted(slots[:i] + slots[i + 1 :]), answer
 
 
-def naive_votes(facts, hidden, relation, role, visible):
+def naive_matches(facts, hidden, relation, role, visible):
     """Each pattern's suggestions, with the fact ``hidden`` left out."""
     groups = defaultdict(set)
     for f, *query, rest, answer in opened(facts):
@@ -28,17 +28,17 @@ def naive_votes(facts, hidden, relation, role, visible):
     known = {e for f, e in groups[relation, role, tuple(visible)] if f != hidden}
     seen = {e for _, e in visible}
 
-    def matches(slots):
+    def shared(slots):
         return tuple(sorted((ours, r) for r, e in slots for ours, v in visible if v == e))
 
-    votes, links = defaultdict(set), {}
+    matches, links = defaultdict(set), {}
     for r, e in visible:
-        votes[ECHO, r].add(e)
+        matches[ECHO, r].add(e)
     for f, (name, slots) in enumerate(facts):
         for r, e in slots:
-            if f != hidden and matches(slots) and e not in seen:
-                votes[LINK, name, matches(slots), r].add(e)
-                links.setdefault(((name, matches(slots), r), e), []).append(f)
+            if f != hidden and shared(slots) and e not in seen:
+                matches[LINK, name, shared(slots), r].add(e)
+                links.setdefault(((name, shared(slots), r), e), []).append(f)
     linked = {e for _, e in links}
 
     for (link, bridge), through in links.items():
@@ -46,7 +46,7 @@ def naive_votes(facts, hidden, relation, role, visible):
             for i, (entry, e) in enumerate(slots):
                 if e == bridge and f != hidden and through != [f]:
                     for r, end in slots[:i] + slots[i + 1 :]:
-                        votes[PATH, link, name, entry, r, end in seen, end in linked].add(end)
+                        matches[PATH, link, name, entry, r, end in seen, end in linked].add(end)
 
     for (name, open_role, rest), members in groups.items():
         answers = {e for _, e in members}
@@ -54,20 +54,20 @@ def naive_votes(facts, hidden, relation, role, visible):
         if open_role == role and common and hidden not in {f for f, _ in members}:
             likeness = (int(np.log2(common)), 4 * common // len(answers), 3 * common // len(known))
             for e in answers:
-                votes[ANALOGY, name, matches(rest), likeness, e in seen, e in linked].add(e)
-    return {(relation, role, *p): found - known for p, found in votes.items() if found - known}
+                matches[ANALOGY, name, shared(rest), likeness, e in seen, e in linked].add(e)
+    return {(relation, role, *p): found - known for p, found in matches.items() if found - known}
 
 
 def walked(index, slot):
-    ballot = new_ballot(index.graph)
-    patterns, votes = walk(
-        index.graph, index.queries(QueryBatch.of_slots(index.kb, np.array([slot])), True), 0, ballot
+    buffer = new_buffer(index.graph)
+    patterns, matches = walk(
+        index.graph, index.queries(QueryBatch.of_slots(index.kb, np.array([slot])), True), 0, buffer
     )
-    assert not ballot.mark.any() and not ballot.overlap.any()
-    votes = votes[votes["counts"] > 0]
+    assert not buffer.mark.any() and not buffer.overlap.any()
+    matches = matches[matches["counts"] > 0]
     return [
-        (patterns["kind"][p], sorted(votes["entity"][votes["pattern"] == p]))
-        for p in np.unique(votes["pattern"])
+        (patterns["kind"][p], sorted(matches["entity"][matches["pattern"] == p]))
+        for p in np.unique(matches["pattern"])
     ]
 
 
@@ -81,10 +81,10 @@ def index(request):
     return indexed(random_kb(request.param, 45, entities=9, relations=2, roles=2, max_arity=3))
 
 
-def test_votes_equal_their_definitions(index):
+def test_matches_equal_their_definitions(index):
     facts, kinds = as_ids(index.kb), Counter()
     for slot, (*query, _) in enumerate(opened(facts)):
-        expected = [(p[2], sorted(found)) for p, found in naive_votes(facts, *query).items()]
+        expected = [(p[2], sorted(found)) for p, found in naive_matches(facts, *query).items()]
         assert sorted(walked(index, slot)) == sorted(expected)
         kinds.update(kind for kind, _ in expected)
     assert len(kinds) == 4
@@ -93,7 +93,7 @@ def test_votes_equal_their_definitions(index):
 def test_counts_leave_each_fact_out(index):
     facts, expected = as_ids(index.kb), defaultdict(lambda: np.zeros(3, int))
     for *query, answer in opened(facts):
-        for pattern, found in naive_votes(facts, *query).items():
+        for pattern, found in naive_matches(facts, *query).items():
             expected[pattern] += (answer in found, len(found), 1)
     patterns = count_patterns(index, [(index.kb, np.arange(len(index.kb.role)))])
     ours = patterns.counts[:, [RIGHT, CASES, QUERIES]].tolist()
@@ -108,7 +108,7 @@ def test_a_hub_is_sampled_whatever_the_order_of_its_facts_and_keeps_its_rare_rol
     kb = KnowledgeBase(words, np.zeros(count), np.arange(count + 1) * 2, role, entity.ravel())
     first, second = (
         walked(indexed(kb), 1),
-        walked(indexed(kb.select(slice(None, None, -1))), -1),
+        walked(indexed(kb.select(slice(None, None, -1))), 2 * count - 1),
     )
     assert first == second
     assert (LINK, [count]) in first

@@ -49,7 +49,7 @@ def test_the_splits_are_what_was_saved(root, name):
             assert np.array_equal(np.take(words.types, words.role_type[kb.role[i::2]]), types)
             if split != "train":
                 some = kb.select(slice(5, None, 2))
-                negatives = some.contenders(np.arange(i, len(some.entity), 2))[:, 1:]
+                negatives = some.candidates(np.arange(i, len(some.entity), 2))[:, 1:]
                 assert np.array_equal(label[negatives], saved[f"{side}_neg"][5::2])
                 assert (kind[negatives] == types[5::2, None]).all()
 
@@ -122,7 +122,7 @@ def test_the_official_metrics_need_no_float64_on_the_device(root):
     scorers = [
         EmbeddingScorer(head, vectors, train.vocabulary) for vectors in (x, x.as_subclass(OnMps))
     ]
-    assert type(next(scorers[1].contests(test, np.arange(2)))[1]) is OnMps
+    assert type(next(scorers[1].score_fixed_negatives(test, np.arange(2)))[1]) is OnMps
     plain, on_device = (official_metrics("ogbl-biokg", scorer, test) for scorer in scorers)
     assert on_device == plain
 
@@ -136,11 +136,11 @@ def test_our_ranks_are_the_evaluators_and_a_brute_forces(root, name):
     official = official_metrics("ogbl-biokg", scorer, test)
     assert official == pytest.approx({key: summarize(ranks)[key] for key in official})
     assert "outdated" not in sys.modules
-    for batch in scorer(test, slots):
-        columns = torch.from_numpy(train.vocabulary.column[test.contenders(batch.slots)])
+    for batch in scorer.of_slots(test, slots):
+        columns = torch.from_numpy(train.vocabulary.column[test.candidates(batch.place)])
         own, rivals = batch.scores.gather(1, columns).split([1, 40], 1)
         brute = 1 + (rivals > own).sum(1) + (rivals == own).sum(1) / 2
-        assert np.mean(ranks[batch.slots] == brute.numpy()) > 0.9  # Rounding may swap near ties.
+        assert np.mean(ranks[batch.place] == brute.numpy()) > 0.9  # Rounding may swap near ties.
 
 
 def test_a_score_that_is_not_a_number_is_an_error(root):

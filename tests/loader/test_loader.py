@@ -9,7 +9,7 @@ from triples import random_triples
 
 from torch_nary.data import QueryBatch
 from torch_nary.loader import Batch, OwnNegatives, SharedNegatives, slot_batches
-from torch_nary.loader.openings import OpenSlotSampler, fact_weights
+from torch_nary.loader.epochs import OpenSlotSampler, fact_weights
 from torch_nary.nn import Head
 
 

@@ -108,7 +108,7 @@ def test_relation_prediction_ranks_the_scores_that_the_head_gives(reciprocal):
     row = 2 * facts.relation + forward if reciprocal else facts.relation
     assert_close(head.query(given, facts).score_each(answer), scores[range(8), row])
 
-    rivals = nn.Rivals(answer, x, torch.zeros(2, 0).long(), torch.ones(12))
+    rivals = nn.ContrastiveBatch(answer, x, torch.zeros(2, 0).long(), torch.ones(12))
     n3 = 0.1 * sum((z.abs() ** 3).sum() for z in (h, table[row], t)) / 8
     expected = nn.SoftmaxLoss().contrast(head.query(given, facts), rivals) + n3
     expected = expected + 2 * F.cross_entropy(scores, row)

@@ -11,7 +11,7 @@ from torch.testing import assert_close
 from torch_nary.data import QueryBatch
 from torch_nary.data.fact_nodes import group_keys
 from torch_nary.loader import Batch
-from torch_nary.models.gm_transh import gm_transh
+from torch_nary.models.m_transh import gm_transh
 
 CONSTRAINTS = {
     "free": lambda b, v: 0,

@@ -13,7 +13,9 @@ ONES = torch.ones(6)
 def test_softmax_over_all_entities_is_cross_entropy():
     query, x = torch.randn(5, 4, requires_grad=True), torch.randn(9, 4)
     answer = torch.randint(9, (5,))
-    rivals = nn.Rivals(x[answer], x, torch.stack([torch.arange(5), answer]), torch.ones(9))
+    rivals = nn.ContrastiveBatch(
+        x[answer], x, torch.stack([torch.arange(5), answer]), torch.ones(9)
+    )
     ours = nn.SoftmaxLoss(smoothing=0.2, scale=3).contrast(nn.Query.dot(query), rivals)
     expected = F.cross_entropy(3 * query @ x.T, answer, label_smoothing=0.2)
     assert_close(ours, expected)
@@ -23,7 +25,7 @@ def test_softmax_over_all_entities_is_cross_entropy():
 def test_sampled_softmax_estimates_the_full_one():
     positive, scores, none = torch.randn(50), torch.randn(50, 4000), SKIP[:, :0]
     costs = (
-        nn.SoftmaxLoss(0.1).cost(positive, s, nn.Rivals(None, None, none, weight)).mean()
+        nn.SoftmaxLoss(0.1).cost(positive, s, nn.ContrastiveBatch(None, None, none, weight)).mean()
         for s, weight in (
             (scores, torch.ones(4000)),
             (scores[:, :500], torch.tensor([1.0] * 100 + [3900 / 400] * 400)),
@@ -50,7 +52,7 @@ def logistic(p, n, weight):
 def test_costs_leave_out_true_negatives(loss, naive):
     positive, negative = inputs = [torch.randn(s, requires_grad=True) for s in ((3,), (3, 6))]
     keep = torch.ones(3, 6, dtype=torch.bool).index_put(tuple(SKIP), torch.tensor(False))
-    ours = loss.cost(positive, negative, nn.Rivals(None, None, SKIP, ONES))
+    ours = loss.cost(positive, negative, nn.ContrastiveBatch(None, None, SKIP, ONES))
     expected = torch.stack(
         [naive(p, n[k]) for p, n, k in zip(positive, negative, keep, strict=True)]
     )
@@ -58,7 +60,11 @@ def test_costs_leave_out_true_negatives(loss, naive):
     assert_close(*(torch.autograd.grad(cost.sum(), inputs) for cost in (ours, expected)))
 
     everything = torch.ones(3, 6).nonzero().T
-    assert loss.cost(positive, negative, nn.Rivals(None, None, everything, ONES)).isfinite().all()
+    assert (
+        loss.cost(positive, negative, nn.ContrastiveBatch(None, None, everything, ONES))
+        .isfinite()
+        .all()
+    )
 
 
 def test_joint_loss_is_equation_21():
@@ -69,7 +75,7 @@ def test_joint_loss_is_equation_21():
         torch.nn.init.normal_(parameter)
     x, entity = torch.randn(kb.num_entities, 4), torch.tensor(kb.entity)
     facts, visible = as_facts(kb).open(torch.arange(len(entity)))
-    rivals = nn.Rivals(
+    rivals = nn.ContrastiveBatch(
         head.candidates(x[entity]), head.candidates(x), SKIP[:, :0], torch.ones(len(x))
     )
     args = (head, x[entity[visible]], facts, rivals)

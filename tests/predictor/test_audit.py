@@ -5,7 +5,7 @@ import torch
 from torch.testing import assert_close
 
 import torch_nary as tn
-from torch_nary.data import align
+from torch_nary.data import QueryBatch, align
 from torch_nary.evidence import FactIndex, in_words
 
 TABLE = pd.read_csv(tn.datasets.EXAMPLE)
@@ -30,7 +30,7 @@ def test_planted_errors_are_found_with_their_correction(predictor):
 
 
 def test_a_fact_is_scored_as_if_it_were_not_known(predictor):
-    evidence, train = predictor.evidence, predictor.train
+    evidence, train = predictor.context.auditor, predictor.train
     whole, candidates = FactIndex(train, train), train.vocabulary.candidates
     for fact in range(0, 60, 10):
         rest = FactIndex(train.select(np.arange(len(train)) != fact), train)
@@ -38,9 +38,10 @@ def test_a_fact_is_scored_as_if_it_were_not_known(predictor):
             scores = torch.zeros(
                 1, len(candidates[train.vocabulary.role_type[train.role[slot[0]]]])
             )
-            hidden = evidence.rescore(whole, train, slot, scores.clone(), own=True)
+            query = QueryBatch.of_slots(train, slot)
+            hidden = evidence.rescore(whole, query, scores.clone(), leave_one_out=True)
             assert_close(
-                hidden.exp(), evidence.rescore(rest, train, slot, scores).exp(), atol=0.05, rtol=0
+                hidden.exp(), evidence.rescore(rest, query, scores).exp(), atol=0.05, rtol=0
             )
 
 

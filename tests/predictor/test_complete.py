@@ -43,20 +43,21 @@ def test_only_empty_cells_change(predictor):
     assert_frame_equal(done[table.columns], table)
     assert list(done.columns[7:]) == ["studio probability", "studio evidence"]
     assert done["studio probability"].notna().equals(holed.studio.isna())
-    assert done["studio evidence"].dropna().str.contains(r"cast\(actor=").all()
+    assert (
+        done["studio evidence"]
+        .dropna()
+        .str.match(r"studio is .* in (\d+) of the \1 rows where")
+        .all()
+    )
     assert done.attrs["filled"] == holed.studio.isna().sum()
 
 
 def test_a_batch_gives_what_predict_gives(predictor):
     strict, rows = predictor.without_held_out(), rows_of(predictor.test)[:12]
-    rows = rows.assign(actor=None, character=None)
-    done = strict.complete(rows)
-    for row, given in zip(done.to_dict("records"), rows.to_dict("records"), strict=True):
-        given = {role: label for role, label in given.items() if label}
-        answers = strict.predict("cast", "actor", given, 999, include_known=True)
-        scores = answers.score.where(answers.score <= 0, np.log(answers.score.abs()))
-        assert row["actor"] == answers.entity[scores.idxmax()]
-        assert row["actor probability"] == pytest.approx(np.exp(scores.max()), abs=1e-3)
+    rows = rows.assign(actor=None).drop(columns="character")
+    done, answers = strict.complete(rows), strict.predict("cast", "actor", rows, k=1)
+    assert list(done.actor) == list(answers.entity)
+    assert list(done["actor probability"]) == pytest.approx(list(answers.probability), abs=1e-4)
 
 
 def test_probabilities_hold_on_new_rows_where_a_known_answer_is_no_answer(predictor):
@@ -68,11 +69,14 @@ def test_probabilities_hold_on_new_rows_where_a_known_answer_is_no_answer(predic
     assert done["actor probability"].mean() == pytest.approx(right, abs=0.15)
 
 
-@pytest.mark.parametrize("times", [1, 3])
-def test_a_row_repeats_another_only_in_a_table_whose_rows_repeat(predictor, times):
-    holed = pd.concat([*[TABLE] * times, TABLE[:1].assign(film=None)], ignore_index=True)
-    row = predictor.complete(holed).iloc[-1]
-    assert (row["film evidence"].startswith("a known answer")) == (times > 1)
+def test_a_cell_is_filled_alike_whatever_rows_come_with_it(predictor):
+    holed = TABLE[:60].mask(np.random.default_rng(0).random((60, 5)) < 0.3)
+    together = predictor.complete(pd.concat([holed, TABLE, TABLE], ignore_index=True))
+    for i in range(0, 60, 6):
+        alone = predictor.complete(holed[i : i + 1]).iloc[0]
+        assert together.iloc[i][alone.index].tolist() == pytest.approx(
+            alone.tolist(), abs=2e-4, nan_ok=True
+        )
 
 
 def test_unknown_values_and_unlikely_cells_are_reported(predictor):
@@ -129,7 +133,7 @@ def test_the_saved_reading_applies_and_values_take_their_columns_type(shop, tmp_
     holed = frame.assign(aisle=frame.aisle.mask(frame.index < 6))
     assert_frame_equal(predictor.complete(holed)[frame.columns], frame)
     given = {"item": "tea", "price": 10.5, "tags": ["t1", "u1"]}
-    assert "8" not in set(predictor.predict("sold", "aisle", given).entity)  # It is known.
+    assert predictor.predict("sold", "aisle", given, include_known=False).attrs["left_out"] == ["8"]
 
     holed.loc[0, "item"], holed.loc[1, "event"] = None, "lent"
     done = predictor.complete(holed)

@@ -20,7 +20,9 @@ def test_known_answers_are_left_out_and_the_rest_are_of_the_roles_type(predictor
     new, every = (predictor.predict("cast", "actor", FILM, 999, known) for known in (False, True))
     assert set(every.entity) == set(TABLE.actor)
     assert set(every.entity) - set(new.entity) == set(TABLE[TABLE.film == FILM["film"]].actor)
-    assert new.probability.sum() == pytest.approx(1)
+    assert sorted(set(every.entity) - set(new.entity)) == new.attrs["left_out"]
+    for answers in (new, every):
+        assert answers.probability.sum() + answers.attrs["unseen"] == pytest.approx(1)
 
 
 def test_predict_gives_the_ranking_that_evaluate_reports(predictor):
@@ -70,11 +72,10 @@ def test_mistakes(predictor, args, problem):
 
 def test_held_out_facts_serve_predictions_and_never_ranks(predictor):
     relation, ((role, answer), *given) = predictor.test.labels(0)
-    answers = predictor.predict(relation, role, given, 5, True).set_index("entity")
-    assert answers.evidence[answer][0].facts == [predictor.test.labels(0)]
+    assert predictor.predict(relation, role, given, 999).set_index("entity").rows[answer] == 1
     parts = (predictor.train, predictor.valid, predictor.test)
     apart = tn.Predictor(predictor.model, *parts, {"absorb": False}, predictor.evidence)
-    assert apart.predict(relation, role, given, 99, True).set_index("entity").score[answer] < 0
+    assert apart.predict(relation, role, given, 999).set_index("entity").rows[answer] == 0
     assert np.array_equal(apart.evaluate().ranks, predictor.evaluate().ranks)
 
 

@@ -23,12 +23,13 @@ def test_the_page_has_the_models_figures(predictor, tmp_path, monkeypatch):
     assert rows["counting alone"][2] == f"{metrics.baseline['mrr']:.3f}"
     assert rows["cast/film"][3] == f"{metrics.by['role']['cast/film']['hits@1']:.3f}"
     loss, _, calibration = page.select(".chart")
-    assert (len(loss("circle")), len(calibration("circle"))) == (
+    assert tuple(len(chart.select("#points use")) for chart in (loss, calibration)) == (
         len(predictor.record["history"]),
         10,
     )
     assert len(page.select(".map circle")) == predictor.train.num_entities
-    assert all("right in" in table.text for table in page.select(".answers"))
+    assert [item.text for item in page("li")] == metrics.in_words
+    assert all(" of the " in table.text for table in page.select(".answers"))
     assert not page.select("script, link, [src], [href]")
 
 
@@ -54,7 +55,7 @@ def test_no_other_file_is_replaced(predictor, write):
 
 def test_the_map_keeps_clusters_together():
     cluster = torch.arange(90) % 6
-    plane = t_sne(torch.randn(6, 20)[cluster] + 0.3 * torch.randn(90, 20))
+    plane = torch.tensor(t_sne((torch.randn(6, 20)[cluster] + 0.3 * torch.randn(90, 20)).numpy()))
     nearest = torch.cdist(plane, plane).topk(6, largest=False).indices
     assert (cluster[nearest] == cluster[:, None]).all()
 

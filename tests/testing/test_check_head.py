@@ -6,7 +6,7 @@ from torch.nn import Embedding
 from triples import BINARY_HEADS
 
 from torch_nary.data.clique import role_pairs
-from torch_nary.models.gm_transh import gm_transh
+from torch_nary.models.m_transh import gm_transh
 from torch_nary.nn import Clique, Head, Query, TransH
 from torch_nary.testing import check_head
 

@@ -9,7 +9,7 @@ import torch
 import torch_nary as tn
 from torch_nary import nn
 from torch_nary.data import KnownAnswers
-from torch_nary.data.contest import Contest
+from torch_nary.data.fixed_negatives import FixedNegativesSplit
 from torch_nary.evaluate import EmbeddingScorer, rank_slots
 from torch_nary.ops import Shard
 from torch_nary.train import ProgressBar, Settings, train
@@ -47,18 +47,18 @@ def results(folder):
 
     scorer = EmbeddingScorer(model.head, x[shard.own].contiguous(), kb.vocabulary, shard=shard)
     negatives = np.random.default_rng(0).integers(n, size=(len(test.entity), 7))
-    contest = Contest.of(test, negatives, np.arange(len(negatives)))
-    out["ranks"] = [rank_slots(scorer, t, KnownAnswers(kb, t)).tolist() for t in (test, contest)]
+    fixed = FixedNegativesSplit.of(test, negatives, np.arange(len(negatives)))
+    out["ranks"] = [rank_slots(scorer, t, KnownAnswers(kb, t)).tolist() for t in (test, fixed)]
     return out
 
 
 if __name__ == "__main__":
     folder, step = Path(sys.argv[1]), Run.step
 
-    def failing(run, stop):
+    def failing(run, *wishes):
         if run.schedule.steps == 4:
             raise KeyError
-        return step(run, stop)
+        return step(run, *wishes)
 
     # The first run is cut off after four steps, and must resume from each process's own file.
     Run.step, Settings.__init__.__defaults__ = failing, (*Settings.__init__.__defaults__[:-1], 0)

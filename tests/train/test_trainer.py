@@ -10,7 +10,7 @@ from triples import random_triples
 
 import torch_nary as tn
 from torch_nary import nn
-from torch_nary.loader.openings import fact_weights
+from torch_nary.loader.epochs import fact_weights
 from torch_nary.models import MODELS
 from torch_nary.models.recipes import ogb_model
 from torch_nary.train import Settings

@@ -20,19 +20,18 @@ from torch_nary.evidence import (
     Indexes,
     Patterns,
     Reason,
-    TableEvidence,
     in_words,
 )
-from torch_nary.evidence.cell_lists import plain_chances
 from torch_nary.evidence.fitting import table_evidence
-from torch_nary.evidence.plausibility import count_sample, fit_auditor
+from torch_nary.evidence.graph.plausibility import count_sample, fit_auditor
+from torch_nary.evidence.table.cell_lists import plain_chances
 from torch_nary.nn import GmTransH, Model, NodePiece
 from torch_nary.ops import checked
 
 
 @dataclass(frozen=True, eq=False)
 class Trained:
-    """What ``fit`` leaves, which no added or removed fact changes. See ``Predictor``."""
+    """A fitted model with its training facts, which no added or removed fact changes."""
 
     model: Model
     evidence: Evidence | None
@@ -76,7 +75,7 @@ class Trained:
     def scale(self) -> float:
         """The factor of the head's scores under which their softmax best fits held-out facts."""
         if self.evidence:
-            return self.evidence.scale
+            return self.evidence.counted.scale
         if "scale" in self.record:
             return float(self.record["scale"])
         if not len(valid := self.valid):
@@ -90,17 +89,18 @@ class Trained:
         if self.by_rows:
             return self
         evidence = self.evidence
-        if isinstance(evidence, GraphEvidence):
+        if evidence and (graph := evidence.graph):
             facts = Indexes(self.train.unique(), self.train)
-            evidence = table_evidence(
-                self.scorer, facts, self.valid, evidence, self.accepts_partial
-            )
+            counted = table_evidence(self.scorer, facts, self.valid, graph, self.accepts_partial)
+            evidence = replace(evidence, counted=counted)
         return replace(self, evidence=evidence, record=self.record | {"by_rows": True})
 
 
 @dataclass(frozen=True, eq=False)
 class Context:
-    """It never changes, so threads may share it. Vectors and indexes are built on first use.
+    """A model and the facts that it may draw on. Vectors and indexes are built on first use.
+
+    A context never changes, so threads may share it.
 
     Attributes:
         extra_facts: Facts beside the training ones, whose vocabulary they share or extend.
@@ -191,7 +191,7 @@ class Context:
     @cached_property
     def patterns(self) -> Patterns:
         """The model's patterns, or else some that are counted on these facts."""
-        graph = self.evidence.links if isinstance(self.evidence, TableEvidence) else self.evidence
+        graph = self.evidence.graph if self.evidence else None
         return graph.patterns if graph else count_sample(self.indexes.graph)
 
     @cached_property

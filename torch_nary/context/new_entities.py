@@ -14,12 +14,14 @@ from torch_nary.nn import Encoder, Head, LookupEncoder, NodePiece
 
 
 @torch.no_grad()
-def is_inductive(encoder: Encoder, words: Vocabulary) -> bool:
+def is_inductive(encoder: Encoder, vocabulary: Vocabulary) -> bool:
     """Whether an encoder needs nothing but a graph: one more entity gives one more row."""
     if any(isinstance(part, LookupEncoder | NodePiece) for part in encoder.modules()):
         return False
-    words = replace(words, entities=(*words.entities, ""), entity_types=(*words.entity_types, 0))
-    graph = KnowledgeBase.empty(words).to_hetero_data()
+    vocabulary = replace(
+        vocabulary, entities=(*vocabulary.entities, ""), entity_types=(*vocabulary.entity_types, 0)
+    )
+    graph = KnowledgeBase.empty(vocabulary).to_hetero_data()
     try:
         x = encoder(graph.to(next(encoder.parameters(), torch.empty(0)).device), None)
     except (
@@ -29,7 +31,7 @@ def is_inductive(encoder: Encoder, words: Vocabulary) -> bool:
         ValueError,
     ):  # It has a table of the old size.
         return False
-    return len(x) == len(words.entities)
+    return len(x) == len(vocabulary.entities)
 
 
 @torch.no_grad()
@@ -41,7 +43,7 @@ def with_new_entities(
     An entity that only added facts name gets the average of those that the head, at its ``scale``,
     expects in its slots there. Any other new one gets the average of all.
     """
-    words = added.vocabulary
+    vocabulary = added.vocabulary
     if added.num_entities > len(x):
         x = torch.cat([x, x.mean(0).expand(added.num_entities - len(x), -1)])
     added = added.select(added.expressible_in(train.vocabulary))
@@ -49,8 +51,8 @@ def with_new_entities(
         return x
     new, count = np.unique(added.entity[slots], return_counts=True)
     total = x.new_zeros(len(new), x.size(1))
-    of_type = cache(lambda kind: x[words.candidates[kind]])
-    for _, queries, scores in EmbeddingScorer(head, x, words).of_slots(added, slots):
+    of_type = cache(lambda kind: x[vocabulary.candidates[kind]])
+    for _, queries, scores in EmbeddingScorer(head, x, vocabulary).of_slots(added, slots):
         place = torch.from_numpy(new.searchsorted(queries.answer)).to(x.device)
         total.index_add_(0, place, scores.mul_(scale()).softmax(1) @ of_type(queries.type[0]))
     rows, times = (torch.from_numpy(array).to(x.device) for array in (new, count))

@@ -33,7 +33,7 @@ class HeldOut(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
-    """It never changes: adding or removing facts makes another, so a call sees only one.
+    """A predictor's model and facts. Adding or removing facts makes another snapshot.
 
     Attributes:
         test: The facts that are kept for evaluation.

@@ -1,4 +1,4 @@
-"""Knowledge bases meet by label, never by id."""
+"""Matching one knowledge base to another's ids, by the labels of entities, relations and roles."""
 
 from collections.abc import Collection, Hashable, Iterable
 from dataclasses import replace

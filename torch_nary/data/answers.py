@@ -1,4 +1,4 @@
-"""The answers that facts already give."""
+"""An index from each query to the answers that known facts give, for filtering ranks."""
 
 import numpy as np
 

@@ -8,8 +8,7 @@ import numpy as np
 from torch_nary.data.fact_nodes import with_node_type
 from torch_nary.data.facts import FactArrays
 from torch_nary.data.ragged import expand
-from torch_nary.data.triples import triple_arrays, triple_roles
-from torch_nary.data.vocabulary import SHARED, Vocabulary
+from torch_nary.data.vocabulary import SHARED, Vocabulary, triple_arrays, triple_roles
 
 Pair = tuple[int, int, int]
 """A relation and two of its roles, the lower id first."""
@@ -18,10 +17,12 @@ Pair = tuple[int, int, int]
 def star_to_clique(kb: FactArrays) -> FactArrays:
     """See :meth:`KnowledgeBase.star_to_clique`."""
     first, second, pairs, relation = _pairs(kb)
-    words = kb.vocabulary
-    types = [(words.roles[a].type, words.roles[b].type) for _, a, b in pairs]
-    names = [pair_label(words, pair) for pair in pairs]
-    return _triples(words, names, types, kb.entity[first], relation, kb.entity[second]).unique()
+    vocabulary = kb.vocabulary
+    types = [(vocabulary.roles[a].type, vocabulary.roles[b].type) for _, a, b in pairs]
+    names = [pair_label(vocabulary, pair) for pair in pairs]
+    return _triples(
+        vocabulary, names, types, kb.entity[first], relation, kb.entity[second]
+    ).unique()
 
 
 def role_pairs(kb: FactArrays) -> list[Pair]:
@@ -29,21 +30,23 @@ def role_pairs(kb: FactArrays) -> list[Pair]:
     return _pairs(kb)[2]
 
 
-def pair_label(words: Vocabulary, pair: Pair) -> str:
+def pair_label(vocabulary: Vocabulary, pair: Pair) -> str:
     """``relation/role.role``."""
     relation, a, b = pair
-    return f"{words.relations[relation]}/{words.roles[a].name}.{words.roles[b].name}"
+    return f"{vocabulary.relations[relation]}/{vocabulary.roles[a].name}.{vocabulary.roles[b].name}"
 
 
 def reify(kb: FactArrays) -> FactArrays:
     """See :meth:`KnowledgeBase.reify`."""
     kb = kb.unique()
-    words, node = with_node_type(kb.vocabulary, kb.keys)
+    vocabulary, node = with_node_type(kb.vocabulary, kb.keys)
     codes, relation = np.unique(kb.relation[kb.fact] * kb.num_roles + kb.role, return_inverse=True)
-    used = [(r, words.roles[role]) for r, role in zip(*np.divmod(codes, kb.num_roles), strict=True)]
-    names = [f"{words.relations[r]}/{role.name}" for r, role in used]
-    types = [(len(words.types) - 1, role.type) for _, role in used]
-    return _triples(words, names, types, node[kb.fact], relation, kb.entity)
+    used = [
+        (r, vocabulary.roles[role]) for r, role in zip(*np.divmod(codes, kb.num_roles), strict=True)
+    ]
+    names = [f"{vocabulary.relations[r]}/{role.name}" for r, role in used]
+    types = [(len(vocabulary.types) - 1, role.type) for _, role in used]
+    return _triples(vocabulary, names, types, node[kb.fact], relation, kb.entity)
 
 
 def _pairs(kb: FactArrays) -> tuple[np.ndarray, np.ndarray, list[Pair], np.ndarray]:
@@ -68,12 +71,14 @@ def _pairs(kb: FactArrays) -> tuple[np.ndarray, np.ndarray, list[Pair], np.ndarr
 
 
 def _triples(
-    words: Vocabulary,
+    vocabulary: Vocabulary,
     names: list[str],
     types: list[tuple[int, int]],
     subject: np.ndarray,
     relation: np.ndarray,
     object_: np.ndarray,
 ) -> FactArrays:
-    words = replace(words, layout="statements", relations=tuple(names), roles=triple_roles(types))
-    return FactArrays(words, *triple_arrays(np.stack([subject, object_]), relation))
+    vocabulary = replace(
+        vocabulary, layout="statements", relations=tuple(names), roles=triple_roles(types)
+    )
+    return FactArrays(vocabulary, *triple_arrays(np.stack([subject, object_]), relation))

@@ -20,8 +20,8 @@ _MEASUREMENT = "a continuous measurement"
 
 def unpredictable(kb: KnowledgeBase) -> dict[int, str]:
     """What each such role holds: a row id, free text or a continuous measurement."""
-    words = kb.vocabulary
-    if words.layout != "table":
+    vocabulary = kb.vocabulary
+    if vocabulary.layout != "table":
         return {}
     # A key that another column refers to is no row id, so entities count wherever they occur.
     rows = np.bincount(kb.role, kb.whole_rows[kb.fact], kb.num_roles)
@@ -29,9 +29,9 @@ def unpredictable(kb: KnowledgeBase) -> dict[int, str]:
     ends = np.bincount(kb.role, minlength=kb.num_roles).cumsum()
     found = {}
     for role, cells in enumerate(np.split(kb.entity[kb.role.argsort(kind="stable")], ends[:-1])):
-        if rows[role] >= _FEWEST and words.roles[role].name not in words.schema.keep:
+        if rows[role] >= _FEWEST and vocabulary.roles[role].name not in vocabulary.schema.keep:
             values = distinct(cells)
-            labels = [words.entities[e] for e in values[:: len(values) // _SAMPLE + 1]]
+            labels = [vocabulary.entities[e] for e in values[:: len(values) // _SAMPLE + 1]]
             if kind := _kind(labels, len(values), once[cells].sum() / rows[role]):
                 found[role] = kind
     return found
@@ -47,13 +47,15 @@ def predictable(parts: Sequence[KnowledgeBase]) -> tuple[list[KnowledgeBase], li
     if not (found := unpredictable(parts[0])):
         return list(parts), []
     whole = KnowledgeBase.joined(*parts)
-    words, dropped = whole.vocabulary, np.isin(np.arange(whole.num_roles), list(found))
-    left = np.bincount(words.role_relation[~dropped], minlength=whole.num_relations)
-    dropped &= left[words.role_relation] > 1
-    notes = [_note(words.role_label(role), kind, dropped[role]) for role, kind in found.items()]
-    names = np.array([role.name for role in words.roles], object)
-    left_out = sorted({*words.schema.left_out, *names[dropped]})
-    schema = replace(words.schema, left_out=left_out, keep=sorted(set(names[~dropped])))
+    vocabulary, dropped = whole.vocabulary, np.isin(np.arange(whole.num_roles), list(found))
+    left = np.bincount(vocabulary.role_relation[~dropped], minlength=whole.num_relations)
+    dropped &= left[vocabulary.role_relation] > 1
+    notes = [
+        _note(vocabulary.role_label(role), kind, dropped[role]) for role, kind in found.items()
+    ]
+    names = np.array([role.name for role in vocabulary.roles], object)
+    left_out = sorted({*vocabulary.schema.left_out, *names[dropped]})
+    schema = replace(vocabulary.schema, left_out=left_out, keep=sorted(set(names[~dropped])))
     narrow = replace(without_roles(whole, dropped).vocabulary, schema=schema)
     kept = [replace(align(part, narrow).unique(), notes=()) for part in parts]
     if lost := whole.num_rows - sum(part.num_rows for part in kept):

@@ -70,24 +70,24 @@ def node_table(kb: FactArrays) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 def with_fact_nodes(kb: FactArrays, keys: np.ndarray) -> FactArrays:
     """Each fact with one more slot, in its relation's role ``FACT-ID``, for the node of its key."""
-    words, node = with_node_type(kb.vocabulary, keys)
-    extra = (Role(FACT_ID, r, len(words.types) - 1) for r in range(kb.num_relations))
-    words = replace(words, roles=(*words.roles, *extra))
+    vocabulary, node = with_node_type(kb.vocabulary, keys)
+    extra = (Role(FACT_ID, r, len(vocabulary.types) - 1) for r in range(kb.num_relations))
+    vocabulary = replace(vocabulary, roles=(*vocabulary.roles, *extra))
     role = np.insert(kb.role, kb.ptr[1:], kb.num_roles + kb.relation)
     entity = np.insert(kb.entity, kb.ptr[1:], node)
     ptr = kb.ptr + np.arange(len(kb) + 1)
-    return FactArrays(words, kb.relation, ptr, role, entity, count=kb.count)
+    return FactArrays(vocabulary, kb.relation, ptr, role, entity, count=kb.count)
 
 
-def with_node_type(words: Vocabulary, keys: np.ndarray) -> tuple[Vocabulary, np.ndarray]:
+def with_node_type(vocabulary: Vocabulary, keys: np.ndarray) -> tuple[Vocabulary, np.ndarray]:
     """The vocabulary with a new type of entity, one per distinct key, and each key's entity."""
-    if FACT_ID in words.types:
+    if FACT_ID in vocabulary.types:
         raise InputError("These facts have fact nodes already.")
     distinct, index = np.unique(keys, return_inverse=True)
     grown = replace(
-        words,
-        types=(*words.types, FACT_ID),
-        entities=(*words.entities, *(f"fact {key:016x}" for key in distinct.tolist())),
-        entity_types=words.entity_types + (len(words.types),) * len(distinct),
+        vocabulary,
+        types=(*vocabulary.types, FACT_ID),
+        entities=(*vocabulary.entities, *(f"fact {key:016x}" for key in distinct.tolist())),
+        entity_types=vocabulary.entity_types + (len(vocabulary.types),) * len(distinct),
     )
-    return grown, len(words.entities) + index
+    return grown, len(vocabulary.entities) + index

@@ -155,11 +155,11 @@ class FactArrays:
 
     def labels(self, fact: int) -> tuple[str, list[tuple[str, str]]]:
         """One fact in words: its relation, and its (role, entity) slots."""
-        words = self.vocabulary
+        vocabulary = self.vocabulary
         slots = slice(start := self.ptr[:-1][fact], start + self.arity[fact])
         pairs = zip(self.role[slots].tolist(), self.entity[slots].tolist(), strict=True)
-        relation = words.relations[self.relation[fact]]
-        return relation, [(words.roles[r].name, words.entities[e]) for r, e in pairs]
+        relation = vocabulary.relations[self.relation[fact]]
+        return relation, [(vocabulary.roles[r].name, vocabulary.entities[e]) for r, e in pairs]
 
     def select(self, facts: np.ndarray | slice) -> Self:
         """The facts that an index, a mask or a slice picks, with the same vocabulary."""
@@ -195,8 +195,8 @@ class FactArrays:
         )
         weighted = any(part.weighted for part in parts)
         count = np.concatenate([part.count for part in parts]) if weighted else _ONCE
-        words = parts[-1].vocabulary
-        return type(self)(words, relation, pointers(arity), role, entity, count=count)
+        vocabulary = parts[-1].vocabulary
+        return type(self)(vocabulary, relation, pointers(arity), role, entity, count=count)
 
     def with_vocabulary(self, vocabulary: Vocabulary) -> Self:
         """The same ids, under a vocabulary that has them."""

@@ -1,4 +1,4 @@
-"""Between facts and the graphs of PyG and PyKEEN."""
+"""Converting facts to and from the graphs of PyG and PyKEEN."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,8 +8,7 @@ import numpy as np
 
 from torch_nary.data.facts import FactArrays
 from torch_nary.data.ragged import pointers
-from torch_nary.data.triples import triple_arrays, triple_roles
-from torch_nary.data.vocabulary import SHARED, Role, Vocabulary, clean
+from torch_nary.data.vocabulary import SHARED, Role, Vocabulary, clean, triple_arrays, triple_roles
 from torch_nary.errors import InputError
 
 if TYPE_CHECKING:
@@ -36,23 +35,23 @@ def to_hetero_data(kb: FactArrays) -> "HeteroData":
     return data
 
 
-def from_hetero_data(data: "HeteroData", words: Vocabulary | None) -> Fields:
+def from_hetero_data(data: "HeteroData", vocabulary: Vocabulary | None) -> Fields:
     if not hasattr(data, "edge_types"):
         raise InputError(f"Expected a HeteroData, not {type(data).__name__}: see from_edge_index.")
     if FILLS not in data.edge_types:
-        if words is not None:
+        if vocabulary is not None:
             raise InputError(f"A vocabulary goes with a fact graph, which has {FILLS} edges.")
         return _from_typed_edges(data)
     relation, ptr, role, entity, _ = slots_of_graph(data)
     count = data["entity"].num_nodes
     if "n_id" in data["entity"]:
         entity, count = as_ids("entity", data["entity"].n_id)[entity], None
-    if words is None:
+    if vocabulary is None:
         # Which relation owns a role could differ between two graphs, which then would not match.
         roles = tuple(Role(name, SHARED) for name in _labels("role", None, role))
         relations = _labels("relation", None, relation)
-        words = _untyped("tuples", relations, roles, _labels("entity", count, entity))
-    return words, relation, ptr, role, entity, ()
+        vocabulary = _untyped("tuples", relations, roles, _labels("entity", count, entity))
+    return vocabulary, relation, ptr, role, entity, ()
 
 
 def from_edge_index(edge_index: Any, edge_type: Any, entities: Labels, relations: Labels) -> Fields:
@@ -65,8 +64,8 @@ def from_edge_index(edge_index: Any, edge_type: Any, entities: Labels, relations
     ends = np.stack([as_ids("entity", end) for end in edge_index])
     names = _labels("relation", relations, relation)
     roles = triple_roles([(0, 0)] * len(names))
-    words = _untyped("statements", names, roles, _labels("entity", entities, ends))
-    return words, *triple_arrays(ends, relation), ()
+    vocabulary = _untyped("statements", names, roles, _labels("entity", entities, ends))
+    return vocabulary, *triple_arrays(ends, relation), ()
 
 
 def from_pykeen(factory: Any) -> Fields:
@@ -132,7 +131,7 @@ def _from_typed_edges(data: "HeteroData") -> Fields:
     types, counts = list(sizes), [size or 0 for size in sizes.values()]
     sides_of = [(types.index(a), types.index(b)) for a, _, b in kinds]
     uses = Counter(name for _, name, _ in kinds)
-    words = Vocabulary(
+    vocabulary = Vocabulary(
         "statements",
         tuple(clean(kind[1] if uses[kind[1]] == 1 else "__".join(kind)) for kind in kinds),
         triple_roles(sides_of),
@@ -143,7 +142,7 @@ def _from_typed_edges(data: "HeteroData") -> Fields:
     relation = np.repeat(np.arange(len(kinds)), [edges[kind].shape[1] for kind in kinds])
     first = pointers(np.array(counts))[np.array(sides_of)[relation].T]
     ends = np.hstack([edges[kind] for kind in kinds]) + first
-    return words, *triple_arrays(ends, relation), notes
+    return vocabulary, *triple_arrays(ends, relation), notes
 
 
 def _labels(kind: str, labels: Labels, ids: np.ndarray) -> tuple[str, ...]:

@@ -56,14 +56,14 @@ class KnowledgeBase(FactArrays):
 
     def _times(self, name: str) -> np.ndarray:
         """``[F]``, the latest value in the roles of this name, or −∞."""
-        words = self.vocabulary
-        named = np.array([role.name == name for role in words.roles])[self.role]
+        vocabulary = self.vocabulary
+        named = np.array([role.name == name for role in vocabulary.roles])[self.role]
         if not named.any():
-            raise unknown("role", name, (role.name for role in words.roles))
+            raise unknown("role", name, (role.name for role in vocabulary.roles))
         values, index = np.unique(self.entity[named], return_inverse=True)
         time = np.full(len(self), -np.inf)
         np.maximum.at(
-            time, self.fact[named], as_times([words.entities[e] for e in values], name)[index]
+            time, self.fact[named], as_times([vocabulary.entities[e] for e in values], name)[index]
         )
         return time
 

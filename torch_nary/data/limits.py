@@ -28,8 +28,8 @@ _FEW_SLOTS = 30  # No fact this short can pass MAX_INSTANCES: the most is 3 ** 1
 
 def check_limits(kb: FactArrays) -> None:
     """Refuses the first fact or label that is past a limit."""
-    words = kb.vocabulary
-    names = (*words.entities, *words.relations, *(role.name for role in words.roles))
+    vocabulary = kb.vocabulary
+    names = (*vocabulary.entities, *vocabulary.relations, *(role.name for role in vocabulary.roles))
     if len(label := max(names, key=len)) > MAX_LABEL:
         raise InputError(
             f"The label {quoted(label)} has {len(label):,} characters, and the limit is "
@@ -43,9 +43,10 @@ def check_limits(kb: FactArrays) -> None:
             problem = f"expands to {ways:,.0f} instances, and the limit is {MAX_INSTANCES:,}"
         else:
             continue
-        relation, first = words.relations[kb.relation[fact]], kb.entity[kb.ptr[fact]]
+        relation, first = vocabulary.relations[kb.relation[fact]], kb.entity[kb.ptr[fact]]
         raise InputError(
-            f"The fact of {relation!r} that starts with {quoted(words.entities[first])} {problem}."
+            f"The fact of {relation!r} that starts with "
+            f"{quoted(vocabulary.entities[first])} {problem}."
         )
 
 

@@ -21,15 +21,15 @@ def check_overlap(train: KnowledgeBase, other: KnowledgeBase, name: str) -> None
     """
     if min(len(train), len(other)) < _FEWEST:
         return
-    words = other.vocabulary
+    vocabulary = other.vocabulary
     known = np.bincount(train.relation, minlength=other.num_relations) > 0
     if (new := ~known[other.relation]).mean() > _NEARLY_ALL:
-        relations = {words.relations[relation] for relation in np.flatnonzero(known)}
+        relations = {vocabulary.relations[relation] for relation in np.flatnonzero(known)}
         first = other.entity[other.ptr[:-1][:: len(other) // 100 + 1]]
-        shifted = np.mean([words.entities[entity] in relations for entity in first]) > 0.5
+        shifted = np.mean([vocabulary.entities[entity] in relations for entity in first]) > 0.5
         raise InputError(
             f"{new.mean():.0%} of the facts of {name} have a relation that train lacks, such as "
-            f"{quoted(words.relations[other.relation[new.argmax()]])}. "
+            f"{quoted(vocabulary.relations[other.relation[new.argmax()]])}. "
             + (
                 "Its lines start with one more column than train's, such as an id. Remove it."
                 if shifted
@@ -44,6 +44,6 @@ def check_overlap(train: KnowledgeBase, other: KnowledgeBase, name: str) -> None
     if len(entity) >= _FEWEST and (new := times[entity] == 0).mean() > _NEARLY_ALL:
         raise InputError(
             f"{new.mean():.0%} of the entities in {name} are unknown to train, such as "
-            f"{quoted(words.entities[entity[new.argmax()]])}. Check that both spell their labels "
-            "alike, and come from the same data."
+            f"{quoted(vocabulary.entities[entity[new.argmax()]])}. Check that both spell their "
+            "labels alike, and come from the same data."
         )

@@ -1,4 +1,4 @@
-"""What facts show about their roles, and facts without some roles."""
+"""Statistics of roles, such as how often each is filled, and dropping roles from facts."""
 
 from dataclasses import replace
 from itertools import compress
@@ -51,10 +51,10 @@ def commonest(kb: KnowledgeBase) -> np.ndarray:
 
 def count_missing(queries: QueryBatch, usual: np.ndarray) -> np.ndarray:
     """How many of its relation's ``usual`` roles each query has neither visible nor open."""
-    words, count = queries.vocabulary, len(queries)
+    vocabulary, count = queries.vocabulary, len(queries)
     owner, role = np.r_[np.arange(count), queries.query], np.r_[queries.open_role, queries.role]
     owner, role = _distinct(owner, role)
-    expected = np.bincount(words.role_relation[usual], minlength=len(words.relations))
+    expected = np.bincount(vocabulary.role_relation[usual], minlength=len(vocabulary.relations))
     return expected[queries.relation] - np.bincount(owner[usual[role]], minlength=count)
 
 
@@ -63,21 +63,21 @@ def without_roles(kb: KnowledgeBase, dropped: np.ndarray) -> KnowledgeBase:
 
     A fact that has no other slot is lost, and counted in a note.
     """
-    words, stays = kb.vocabulary, ~dropped[kb.role]
+    vocabulary, stays = kb.vocabulary, ~dropped[kb.role]
     used = np.bincount(kb.entity[stays], minlength=kb.num_entities) > 0
-    kinds = np.isin(np.arange(len(words.types)), words.role_type[~dropped])
+    kinds = np.isin(np.arange(len(vocabulary.types)), vocabulary.role_type[~dropped])
     kind = (kinds.cumsum() - 1).tolist()
-    vocabulary = replace(
-        words,
-        roles=tuple(r._replace(type=kind[r.type]) for r in compress(words.roles, ~dropped)),
-        types=tuple(compress(words.types, kinds)),
-        entities=tuple(compress(words.entities, used)),
-        entity_types=tuple(kind[t] for t in compress(words.entity_types, used)),
+    narrow = replace(
+        vocabulary,
+        roles=tuple(r._replace(type=kind[r.type]) for r in compress(vocabulary.roles, ~dropped)),
+        types=tuple(compress(vocabulary.types, kinds)),
+        entities=tuple(compress(vocabulary.entities, used)),
+        entity_types=tuple(kind[t] for t in compress(vocabulary.entity_types, used)),
     )
     arity = np.bincount(kb.fact[stays], minlength=len(kb))
     lost = np.count_nonzero(arity == 0)
     return KnowledgeBase(
-        vocabulary,
+        narrow,
         kb.relation[arity > 0],
         pointers(arity[arity > 0]),
         ((~dropped).cumsum() - 1)[kb.role[stays]],

@@ -19,30 +19,34 @@ def summarize(parts: Sequence[KnowledgeBase]) -> dict[str, Any]:
     """
     distinct = [kb.unique() for kb in parts]
     whole = KnowledgeBase.joined(*distinct)
-    words = whole.vocabulary
+    vocabulary = whole.vocabulary
     arity, count = np.unique_counts(whole.arity)
     facts = np.bincount(whole.relation, minlength=whole.num_relations).tolist()
     slots = np.bincount(whole.role, minlength=whole.num_roles).tolist()
     values = fillers(whole)[1].tolist()
     summary = {
-        "layout": words.layout,
+        "layout": vocabulary.layout,
         "facts": len(whole),
         "duplicates": sum(map(len, parts)) - len(whole),
         "entities": whole.num_entities,
         "relations": whole.num_relations,
         "roles": whole.num_roles,
         "facts_by_arity": dict(zip(map(str, arity), count.tolist(), strict=True)),
-        "facts_by_relation": dict(zip(words.relations, facts, strict=True)),
-        "entities_by_type": dict(zip(words.types, map(len, words.candidates), strict=True)),
+        "facts_by_relation": dict(zip(vocabulary.relations, facts, strict=True)),
+        "entities_by_type": dict(
+            zip(vocabulary.types, map(len, vocabulary.candidates), strict=True)
+        ),
         "by_role": {
-            words.role_label(i): {
-                "type": words.types[role.type],
+            vocabulary.role_label(i): {
+                "type": vocabulary.types[role.type],
                 "slots": slots[i],
                 "values": values[i],
             }
-            for i, role in enumerate(words.roles)
+            for i, role in enumerate(vocabulary.roles)
         },
-        "unpredictable": {words.role_label(i): kind for i, kind in unpredictable(whole).items()},
+        "unpredictable": {
+            vocabulary.role_label(i): kind for i, kind in unpredictable(whole).items()
+        },
         "notes": [note for kb in distinct for note in kb.notes],
     }
     if len(parts) == len(SPLITS):

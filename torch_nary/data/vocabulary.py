@@ -1,6 +1,7 @@
 """The labels behind a knowledge base's ids."""
 
 import unicodedata
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -139,3 +140,23 @@ class Vocabulary:
         """A name that tells this role from all others: ``relation/role``, or a qualifier's."""
         name, relation, _ = self.roles[role]
         return name if relation == SHARED else f"{self.relations[relation]}/{name}"
+
+
+MAIN_ROLES = ("subject", "object")
+
+
+def triple_roles(types: Iterable[Sequence[int]]) -> tuple[Role, ...]:
+    """Each relation's subject and object, of these two types."""
+    return tuple(
+        Role(name, relation, kind)
+        for relation, kinds in enumerate(types)
+        for name, kind in zip(MAIN_ROLES, kinds, strict=True)
+    )
+
+
+def triple_arrays(
+    ends: np.ndarray, relation: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """``relation``, ``ptr``, ``role`` and ``entity``, from subjects and objects as ``[2, F]``."""
+    role = 2 * relation[:, None] + np.arange(2, dtype=relation.dtype)
+    return relation, np.arange(0, role.size + 1, 2), role.ravel(), ends.T.ravel()

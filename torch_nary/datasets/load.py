@@ -46,11 +46,11 @@ def load(
         raise unknown("benchmark or folder", str(source), [*BENCHMARKS, *OGB])
 
     train = read(files[0], **options)
-    words = replace(train.vocabulary, benchmark=named)
-    if words.layout == "table" and words.relations == (unzipped(files[0]).stem,):
+    vocabulary = replace(train.vocabulary, benchmark=named)
+    if vocabulary.layout == "table" and vocabulary.relations == (unzipped(files[0]).stem,):
         name = options.get("relation") or files[0].parent.resolve().name
-        words = replace(words, relations=(clean(name),))
-    train = replace(train, vocabulary=words)
+        vocabulary = replace(vocabulary, relations=(clean(name),))
+    train = replace(train, vocabulary=vocabulary)
     options.update(like=train, bins=None)
     rest = [read(file, **options) for file in files[1:]]
     train, valid, test = share_vocabulary(train, *rest)

@@ -13,8 +13,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from torch_nary.data import KnowledgeBase, Vocabulary
-from torch_nary.data.contest import Contest
-from torch_nary.data.triples import triple_arrays, triple_roles
+from torch_nary.data.fixed_negatives import FixedNegativesSplit
+from torch_nary.data.vocabulary import triple_arrays, triple_roles
 from torch_nary.datasets import catalog
 from torch_nary.errors import InputError, unknown
 from torch_nary.files import cache_folder
@@ -22,7 +22,7 @@ from torch_nary.files import cache_folder
 
 def load_ogb(
     name: str, root: str | os.PathLike[str] | None = None
-) -> tuple[KnowledgeBase, Contest, Contest]:
+) -> tuple[KnowledgeBase, FixedNegativesSplit, FixedNegativesSplit]:
     """Train, and valid and test with their fixed negatives. Labels are OGB's ids, as text.
 
     Args:
@@ -40,7 +40,7 @@ def load_ogb(
 
     found = json.loads((folder / "types.json").read_text())
     counts = found["entities"].values()
-    words = Vocabulary(
+    vocabulary = Vocabulary(
         "statements",
         tuple(map(str, range(len(found["roles"]) // 2))),
         triple_roles(zip(found["roles"][::2], found["roles"][1::2], strict=True)),
@@ -52,14 +52,14 @@ def load_ogb(
 
     def facts(split: str) -> KnowledgeBase:
         triples = np.load(folder / f"{split}.npy")
-        return KnowledgeBase(words, *triple_arrays(triples.T[::2], triples[:, 1]))
+        return KnowledgeBase(vocabulary, *triple_arrays(triples.T[::2], triples[:, 1]))
 
-    def contest(split: str) -> Contest:
+    def fixed(split: str) -> FixedNegativesSplit:
         negatives = np.load(folder / f"{split}-negatives.npy", mmap_mode="r")
-        return Contest.of(facts(split), negatives, np.arange(len(negatives)))
+        return FixedNegativesSplit.of(facts(split), negatives, np.arange(len(negatives)))
 
     train = facts("train")
-    return replace(train, notes=notes) if notes else train, contest("valid"), contest("test")
+    return replace(train, notes=notes) if notes else train, fixed("valid"), fixed("test")
 
 
 def _locate(name: str, root: str | os.PathLike[str] | None) -> Path:

@@ -1,4 +1,4 @@
-"""The temperature that turns scores into probabilities, and how true these are."""
+"""Fitting the temperature that turns scores into probabilities, and measuring their calibration."""
 
 from bisect import bisect_left
 from functools import cache
@@ -8,7 +8,7 @@ import torch
 
 from torch_nary.data import KnowledgeBase, KnownAnswers
 from torch_nary.evaluate.scorer import Scorer
-from torch_nary.loader.openings import epoch_order
+from torch_nary.loader.epochs import epoch_order
 from torch_nary.ops import logsumexp_and_mean
 
 _SCALES = np.logspace(-3, 7, 41, base=2)

@@ -42,15 +42,15 @@ class Metrics(dict[str, float]):
         The groupings are ``arity``, ``relation``, ``role``, ``novelty`` and, for statements,
         ``position``.
         """
-        kb, words = self._kb, self._kb.vocabulary
+        kb, vocabulary = self._kb, self._kb.vocabulary
         by = {
             "arity": self._grouped(kb.arity[kb.fact], str),
-            "relation": self._grouped(kb.relation[kb.fact], words.relations.__getitem__),
-            "role": self._grouped(kb.role, words.role_label),
+            "relation": self._grouped(kb.relation[kb.fact], vocabulary.relations.__getitem__),
+            "role": self._grouped(kb.role, vocabulary.role_label),
             "novelty": self._grouped(self._novelty()[kb.fact], _NOVELTY.__getitem__),
         }
-        if words.layout == "statements":
-            shared = (words.role_relation == SHARED).astype(np.int64)
+        if vocabulary.layout == "statements":
+            shared = (vocabulary.role_relation == SHARED).astype(np.int64)
             positions = ("subject/object", "qualifier")
             by["position"] = self._grouped(shared[kb.role], positions.__getitem__)
         return by
@@ -64,15 +64,15 @@ class Metrics(dict[str, float]):
         """
         if not self._by_rows:
             return {}
-        kb, words, usual = self._kb, self._kb.vocabulary, commonest(self._train)
+        kb, vocabulary, usual = self._kb, self._kb.vocabulary, commonest(self._train)
         cells, right, common = (
             np.bincount(kb.role, self.weights * mask, kb.num_roles)
             for mask in (1, self.ranks == 1, kb.entity == usual.take(kb.role, mode="clip"))
         )
         return {
-            words.role_label(role) if kb.num_relations > 1 else words.roles[role].name: {
+            vocabulary.role_label(role) if kb.num_relations > 1 else vocabulary.roles[role].name: {
                 "right": float(right[role] / cells[role]) if cells[role] else None,
-                "commonest": words.entities[usual[role]],
+                "commonest": vocabulary.entities[usual[role]],
                 "share": float(common[role] / cells[role]) if cells[role] else None,
                 "cells": _plain(cells[role]),
             }

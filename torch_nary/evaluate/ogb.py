@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from torch_nary.data.contest import Contest
+from torch_nary.data.fixed_negatives import FixedNegativesSplit
 from torch_nary.errors import InputError
 from torch_nary.evaluate.scorer import Scorer
 from torch_nary.ops import checked
@@ -26,10 +26,10 @@ def evaluator(name: str) -> Any:
             del modules["outdated"]
 
 
-def official_metrics(name: str, scorer: Scorer, kb: Contest) -> dict[str, float]:
+def official_metrics(name: str, scorer: Scorer, kb: FixedNegativesSplit) -> dict[str, float]:
     """MRR and hits over the head and tail queries of ``kb``."""
     judge, totals = evaluator(name), dict.fromkeys(("mrr", "hits@1", "hits@3", "hits@10"), 0.0)
-    for _, scores in scorer.contests(kb, np.arange(len(kb.entity))):
+    for _, scores in scorer.score_fixed_negatives(kb, np.arange(len(kb.entity))):
         # The evaluator would rank a NaN first, and not every device can add in float64.
         scores = checked(scores.cpu())
         lists = judge.eval({"y_pred_pos": scores[:, 0], "y_pred_neg": scores[:, 1:]})

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from torch_nary.data import KnowledgeBase, KnownAnswers, QueryBatch
-from torch_nary.data.contest import Contest
+from torch_nary.data.fixed_negatives import FixedNegativesSplit
 from torch_nary.evaluate.scorer import Scorer
 from torch_nary.ops import rank
 
@@ -19,15 +19,15 @@ def rank_slots(
 
     Args:
         scorer: Scores the candidates.
-        kb: The facts to rank. A ``Contest`` is ranked against its own negatives alone.
+        kb: The facts to rank. A ``FixedNegativesSplit`` is ranked against its own negatives alone.
         known: The true answers that do not compete, or ``None`` for raw ranks.
         scorable: A mask of the facts that the head can score. In others, all candidates tie.
     """
     ranks = np.empty(len(kb.entity))
     can_score = np.ones(len(ranks), bool) if scorable is None else scorable[kb.fact]
-    if isinstance(kb, Contest):
+    if isinstance(kb, FixedNegativesSplit):
         ranks.fill(kb.negatives.shape[1] / 2 + 1)
-        for slots, scores in scorer.contests(kb, np.flatnonzero(can_score)):
+        for slots, scores in scorer.score_fixed_negatives(kb, np.flatnonzero(can_score)):
             first = scores.new_zeros(len(scores), dtype=torch.long)
             ranks[slots] = rank(scores, first, first.new_empty(2, 0)).numpy()
         return ranks

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from torch_nary.data import KnowledgeBase, KnownAnswers, QueryBatch, Vocabulary
-from torch_nary.data.contest import Contest
+from torch_nary.data.fixed_negatives import FixedNegativesSplit
 from torch_nary.loader import Batch, query_batches, slot_batches
 from torch_nary.nn import Head, Query
 from torch_nary.ops import Candidates, Shard, TableRows, checked
@@ -55,10 +55,12 @@ class Scorer:
         for opened, queries in self._opened(kb, slots):
             yield Scored(opened, queries, self.scores(queries))
 
-    def contests(self, kb: Contest, slots: np.ndarray) -> Iterator[tuple[np.ndarray, Tensor]]:
-        """Batches of ``slots``, and the scores of their ``contenders``, whole in every process."""
+    def score_fixed_negatives(
+        self, kb: FixedNegativesSplit, slots: np.ndarray
+    ) -> Iterator[tuple[np.ndarray, Tensor]]:
+        """Batches of ``slots``, and the scores of their ``candidates``, whole in every process."""
         for opened, _, scores in self.of_slots(kb, slots):
-            columns = torch.from_numpy(kb.vocabulary.column[kb.contenders(opened)])
+            columns = torch.from_numpy(kb.vocabulary.column[kb.candidates(opened)])
             yield opened, scores.gather(1, columns.to(scores.device))
 
     def columns(self, queries: QueryBatch, known: KnownAnswers | None) -> tuple[Tensor, Tensor]:
@@ -120,9 +122,11 @@ class EmbeddingScorer(Scorer):
         return self._candidates(int(queries.type[0])).score(self._query(self._batch(queries)))
 
     @torch.no_grad()
-    def contests(self, kb: Contest, slots: np.ndarray) -> Iterator[tuple[np.ndarray, Tensor]]:
+    def score_fixed_negatives(
+        self, kb: FixedNegativesSplit, slots: np.ndarray
+    ) -> Iterator[tuple[np.ndarray, Tensor]]:
         for opened, queries in self._opened(kb, slots, kb.negatives.shape[1]):
-            index = self.shard.local(torch.from_numpy(kb.contenders(opened)).to(self.device))
+            index = self.shard.local(torch.from_numpy(kb.candidates(opened)).to(self.device))
             query = self._query(self._batch(queries))
             scores = query.score_all(self._head.picks(TableRows(self._x), index))
             yield opened, self.shard.sum(scores.masked_fill_(index < 0, 0))

@@ -18,24 +18,25 @@ from torch_nary.data import KnowledgeBase, KnownAnswers, QueryBatch
 from torch_nary.data.keys import slot_keys
 from torch_nary.data.ragged import distinct
 from torch_nary.evaluate import Scorer, fit_scale
-from torch_nary.evidence.cell_reranker import CellReranker
-from torch_nary.evidence.graph_evidence import GraphEvidence
-from torch_nary.evidence.groupings import choose_groupings
-from torch_nary.evidence.groups import role_columns
-from torch_nary.evidence.index import FactIndex
+from torch_nary.evidence.evidence import Evidence
+from torch_nary.evidence.graph.evidence import GraphEvidence, GraphReranker
+from torch_nary.evidence.graph.fact_index import FactIndex
+from torch_nary.evidence.graph.patterns import Patterns, count_patterns, sample_slots
+from torch_nary.evidence.graph.shortlist import shortlist
 from torch_nary.evidence.indexes import Indexes
-from torch_nary.evidence.patterns import Patterns, count_patterns, sample_slots
-from torch_nary.evidence.reranker import Example, ListRanker, Reranker
-from torch_nary.evidence.shortlist import shortlist
-from torch_nary.evidence.table_evidence import CellScorer, TableEvidence
+from torch_nary.evidence.panel import Panel
+from torch_nary.evidence.reranker import Example, ListRanker
+from torch_nary.evidence.table.evidence import CellScorer, TableEvidence
+from torch_nary.evidence.table.groupings import choose_groupings
+from torch_nary.evidence.table.groups import role_columns
+from torch_nary.evidence.table.reranker import CellReranker
 from torch_nary.evidence.trials import Stages, Trial, embedding_scorer, reads_the_facts, run_trials
 from torch_nary.loader import query_batches
-from torch_nary.loader.openings import epoch_order
+from torch_nary.loader.epochs import epoch_order
 from torch_nary.nn import Model
 from torch_nary.ops import Shard
 from torch_nary.train import Callback, Settings, train_members
 
-Evidence = GraphEvidence | TableEvidence
 Ranker = TypeVar("Ranker", bound=ListRanker)
 
 _FEWEST, _MOST = 12_000, 36_000  # The queries that a reranker is fitted on.
@@ -69,8 +70,11 @@ def train_with_evidence(
     """
     fitting = _Fitting(model, novice or model, kb.unique(), valid, settings, seed, callback)
     if kb.is_table:
-        return fitting.for_table()
-    return fitting.for_graph(earlier if isinstance(earlier, GraphEvidence) else None)
+        return Evidence(fitting.panel, fitting.for_table())
+    if earlier:
+        fitting.panel = Panel(kb, earlier.panel.members)
+        fitting.panel.weight[:] = earlier.panel.weight
+    return Evidence(fitting.panel, fitting.for_graph(earlier.graph if earlier else None))
 
 
 def table_evidence(
@@ -102,7 +106,7 @@ class _Fitting:
     ) -> None:
         self.model, self.kb, self.valid, self.settings, self.seed = model, kb, valid, settings, seed
         self.rng, self.stages = np.random.default_rng(seed), Stages(callback, settings.time_budget)
-        self.tried = tried
+        self.tried, self.panel = tried, Panel(kb)
         self.partial = model.head.accepts_partial and settings.partial_queries > 0
 
     def for_graph(self, earlier: GraphEvidence | None) -> GraphEvidence:
@@ -115,13 +119,13 @@ class _Fitting:
             scale = scale or fit_scale(trial.scorer, trial.held, KnownAnswers(kb, asked=trial.held))
             examples += self._walk(trial, scale, counting, 0.08 / len(sizes), len(sizes))[2]
         reranker = self._fit(
-            deepcopy(earlier.reranker) if earlier else Reranker(), examples, _RERANKER, 0.06
+            deepcopy(earlier.reranker) if earlier else GraphReranker(), examples, _RERANKER, 0.06
         )
         self._train(training * members)
 
-        index, scale = FactIndex(kb, kb), scale or 1.0
+        index, scale = (facts := Indexes(kb, kb)).graph, scale or 1.0
         patterns, seconds = self._count(index, counting), self.stages.begin("calibrating", 0.04)
-        scorer = embedding_scorer(self.model, kb)
+        scorer = self._final_scorer(facts)
         valid = self._examples(scorer, index, patterns, scale, self.valid, 0, _CALIBRATED, seconds)
         return GraphEvidence(patterns, self._calibrated(reranker, valid), scale)
 
@@ -140,7 +144,7 @@ class _Fitting:
             share = 0.06 / (len(sizes) + 1)
             walks = [self._walk(trial, scale, share, share, len(sizes)) for trial in trials]
             examples = [example for walk in walks for example in walk[2]]
-            ranker = self._calibrated(self._fit(Reranker(), examples, _RERANKER, 0.03), [])
+            ranker = self._calibrated(self._fit(GraphReranker(), examples, _RERANKER, 0.03), [])
             links = GraphEvidence(self._count(facts.graph, share), ranker, scale)
         groupings = choose_groupings(facts.rows, self.rng, self.stages.begin("grouping rows", 0.08))
         reranker = CellReranker(groupings, 1 + linked, None)
@@ -158,7 +162,7 @@ class _Fitting:
             self._train(training * members)
 
         seconds = self.stages.begin("calibrating", 0.04)
-        scorer = evidence.scorer(embedding_scorer(self.model, kb), facts)
+        scorer = evidence.scorer(self._final_scorer(facts), facts)
         valid = _cell_examples(scorer, self.valid, partial, _CALIBRATED, self.rng, seconds)
         self._calibrated(reranker, valid)
         return evidence
@@ -178,9 +182,19 @@ class _Fitting:
     def _trials(
         self, sizes: list[int], valid: KnowledgeBase | None, share: float
     ) -> Iterator[Trial]:
-        return run_trials(
-            self.tried, self.kb, valid, sizes, self.settings, self.rng, self.stages, share
-        )
+        """The trials, with the panel's scores added in. The first one sets its weights."""
+        job = (self.tried, self.kb, valid, sizes, self.settings, self.rng, self.stages, share)
+        for i, trial in enumerate(run_trials(*job)):
+            panel, facts = deepcopy(self.panel), Indexes(trial.rest, self.kb)
+            panel.fit(facts, self.rng)
+            if not i:
+                panel.weigh(trial.scorer, facts, trial.held)
+                self.panel.weight[:] = panel.weight
+            yield trial._replace(scorer=panel.scorer(trial.scorer, facts))
+
+    def _final_scorer(self, facts: Indexes) -> Scorer:
+        self.panel.fit(facts, self.rng)
+        return self.panel.scorer(embedding_scorer(self.model, self.kb), facts)
 
     def _train(self, share: float) -> None:
         job = (self.model, self.kb, self.valid, self.settings, self.seed)
@@ -257,12 +271,12 @@ class _Fitting:
 
 def _is_linked(kb: KnowledgeBase) -> bool:
     """Whether a table is a graph too: columns share a type, or it is narrow and holds ids."""
-    words = kb.vocabulary
-    first = np.unique(role_columns(words), return_index=True)[1]
-    kinds, relations = words.role_type[first], words.role_relation[first]
-    sizes = words.num_candidates[first]
+    vocabulary = kb.vocabulary
+    first = np.unique(role_columns(vocabulary), return_index=True)[1]
+    kinds, relations = vocabulary.role_type[first], vocabulary.role_relation[first]
+    sizes = vocabulary.num_candidates[first]
     shared = np.bincount(kinds)[kinds] > 1
-    joins = not words.schema.relation_column and len(distinct(kinds << 32 | relations)) > len(
+    joins = not vocabulary.schema.relation_column and len(distinct(kinds << 32 | relations)) > len(
         distinct(kinds)
     )
     narrow = kb.arity.max() <= _NARROW and (sizes >= _IDS).sum() >= 2

@@ -1,4 +1,4 @@
-"""Open addressing for compiled code: ``cells`` holds positions in an array of keys."""
+"""A hash table for compiled code, by open addressing: ``cells`` holds positions among the keys."""
 
 import numba
 import numpy as np

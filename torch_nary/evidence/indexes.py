@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from torch_nary.data import KnowledgeBase
-from torch_nary.evidence.groups import RowIndex
-from torch_nary.evidence.index import FactIndex
+from torch_nary.evidence.graph.fact_index import FactIndex
 from torch_nary.evidence.lookup import FactLookup
+from torch_nary.evidence.table.groups import RowIndex
 
 
 @dataclass(frozen=True, eq=False)

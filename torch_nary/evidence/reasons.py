@@ -10,12 +10,12 @@ import numpy as np
 from torch_nary.data import KnowledgeBase, QueryBatch, Vocabulary
 from torch_nary.data.ragged import pointers
 from torch_nary.errors import quoted
-from torch_nary.evidence.ballot import new_ballot
+from torch_nary.evidence.graph.matches import new_buffer
+from torch_nary.evidence.graph.patterns import Patterns, precision, rows_of
+from torch_nary.evidence.graph.walk import ECHO, LINK, PATH, walk
 from torch_nary.evidence.hashing import EMPTY
 from torch_nary.evidence.indexes import Indexes
 from torch_nary.evidence.lookup import FactLookup
-from torch_nary.evidence.patterns import Patterns, precision, rows_of
-from torch_nary.evidence.walk import ECHO, LINK, PATH, walk
 
 REASONS = 3
 """The most reasons for one answer."""
@@ -111,26 +111,26 @@ def pattern_reasons(
 ) -> list[list[Reason]]:
     """For each of ``answers``, ``[queries, k]``, what its most precise patterns found."""
     index, kb = facts.graph, facts.graph.kb
-    asked, ballot = index.queries(queries, leave_one_out), new_ballot(index.graph)
+    asked, buffer = index.queries(queries, leave_one_out), new_buffer(index.graph)
     claims: list[list[Claim]] = []
     echoes: list[tuple[int, int, Reason]] = []
     for q, entities in enumerate(answers):
-        found, votes = walk(index.graph, asked, q, ballot)
-        rows = rows_of(patterns, ballot.pattern_keys[: len(found)])[votes["pattern"]]
-        usable = np.flatnonzero((votes["counts"] > 0) & (rows != EMPTY))
-        visible, suggested = slice(*asked.ptr[q : q + 2]), votes["entity"][usable]
+        found, matches = walk(index.graph, asked, q, buffer)
+        rows = rows_of(patterns, buffer.pattern_keys[: len(found)])[matches["pattern"]]
+        usable = np.flatnonzero((matches["counts"] > 0) & (rows != EMPTY))
+        visible, suggested = slice(*asked.ptr[q : q + 2]), matches["entity"][usable]
         given = set(asked.entity[visible].tolist())
         for answer in entities.tolist():
             own, chosen = usable[suggested == answer], list[Claim]()
             order = (-precision.py_func(patterns.counts[rows[own]].T)).argsort(kind="stable")
-            for vote in votes[own[order[:most]]]:
-                if (kind := found["kind"][vote["pattern"]]) == ECHO:
-                    roles = (asked.open_role[q], asked.role[visible][vote["entry"]])
+            for match in matches[own[order[:most]]]:
+                if (kind := found["kind"][match["pattern"]]) == ECHO:
+                    roles = (asked.open_role[q], asked.role[visible][match["entry"]])
                     echoes.append(
                         (len(claims), len(chosen), _echo(facts.lookup, asked.relation[q], *roles))
                     )
                 else:
-                    chosen.append(_claim(kb, given, kind, vote, votes))
+                    chosen.append(_claim(kb, given, kind, match, matches))
             claims.append(chosen)
     reasons = counted(facts.lookup, claims)
     for at, place, reason in echoes:
@@ -139,7 +139,7 @@ def pattern_reasons(
 
 
 def _claim(
-    kb: KnowledgeBase, given: set[int], kind: int, vote: np.void, votes: np.ndarray
+    kb: KnowledgeBase, given: set[int], kind: int, match: np.void, matches: np.ndarray
 ) -> Claim:
     """What a walk found in its last fact."""
 
@@ -150,18 +150,19 @@ def _claim(
     def shared(slot: int) -> Slots:
         return tuple(pair for pair in beside(slot) if pair[1] in given)[:_CONDITIONS]
 
-    words, entry, last = kb.vocabulary, vote["entry"], vote["exit"]
-    head = (int(kb.relation[kb.fact[last]]), int(kb.role[last]), int(vote["entity"]))
+    vocabulary, entry, last = kb.vocabulary, match["entry"], match["exit"]
+    head = (int(kb.relation[kb.fact[last]]), int(kb.role[last]), int(match["entity"]))
     if kind == LINK:
         return Claim(*head, shared(last))
     if kind == PATH:
-        link = votes[vote["parent"]]["exit"]
+        link = matches[match["parent"]]["exit"]
         fact, bridge = int(kb.fact[link]), ((int(kb.role[entry]), int(kb.entity[entry])),)
-        remark = f", the {_name(words, kb.role[link])} in a {_noun(kb, kb.relation[fact], 1)}"
-        return Claim(*head, bridge, f"{remark} where {_listed(words, shared(link)[:1])}", (fact,))
-    remark = (
-        f", which also give the known answer {quoted(words.entities[kb.entity[entry]], _LABEL)}"
-    )
+        remark = f", the {_name(vocabulary, kb.role[link])} in a {_noun(kb, kb.relation[fact], 1)}"
+        return Claim(
+            *head, bridge, f"{remark} where {_listed(vocabulary, shared(link)[:1])}", (fact,)
+        )
+    known = quoted(vocabulary.entities[kb.entity[entry]], _LABEL)
+    remark = f", which also give the known answer {known}"
     return Claim(*head, tuple(beside(last)[:_CONDITIONS]), remark, (int(kb.fact[entry]),))
 
 
@@ -173,20 +174,22 @@ def _echo(lookup: FactLookup, relation: int, role: int, other: int) -> Reason:
         pairs.append(own[kb.relation[own >> 32] == relation])
     twice = np.unique_counts(pairs[0])
     same = twice.values[twice.counts > 1] if role == other else np.intersect1d(*pairs)
-    facts, words = np.unique(same >> 32), kb.vocabulary
+    facts, vocabulary = np.unique(same >> 32), kb.vocabulary
     right, cases = (_plain(kb.count[own].sum()) for own in (facts, kb.relation == relation))
-    what = "has one value twice" if role == other else f"is the same as {_name(words, other)}"
-    sentence = f"{_name(words, role)} {what} in {_share(kb, relation, right, cases)}"
+    what = "has one value twice" if role == other else f"is the same as {_name(vocabulary, other)}"
+    sentence = f"{_name(vocabulary, role)} {what} in {_share(kb, relation, right, cases)}"
     return Reason(sentence, right, cases, [kb.labels(fact) for fact in facts[:1]])
 
 
 def _sentence(kb: KnowledgeBase, claim: Claim, right: float, cases: float, gaps: bool) -> str:
-    words, given = kb.vocabulary, claim.given
-    start = f"{_name(words, claim.role)} is {quoted(words.entities[claim.answer], _LABEL)}"
+    vocabulary, given = kb.vocabulary, claim.given
+    start = (
+        f"{_name(vocabulary, claim.role)} is {quoted(vocabulary.entities[claim.answer], _LABEL)}"
+    )
     start += f" in {_share(kb, claim.relation, right, cases)}"
-    conditions = _listed(words, given)
+    conditions = _listed(vocabulary, given)
     if kb.is_table and not claim.remark and (given[_CONDITIONS:] or len(conditions) > _SHORT):
-        names = _joined(list(dict.fromkeys(_name(words, role) for role, _ in given)))
+        names = _joined(list(dict.fromkeys(_name(vocabulary, role) for role, _ in given)))
         same = f"the same {names}" if len(given) <= 5 else f"all {len(given)} of the given values"
         return f"{start} with {'a value there and ' * gaps}{same}"
     if not given:
@@ -205,18 +208,20 @@ def _noun(kb: KnowledgeBase, relation: int, count: float) -> str:
     return f"{noun} of {kb.vocabulary.relations[relation]}" if kb.num_relations > 1 else noun
 
 
-def _listed(words: Vocabulary, slots: Slots) -> str:
-    return _joined([f"{_name(words, r)} is {quoted(words.entities[e], _LABEL)}" for r, e in slots])
+def _listed(vocabulary: Vocabulary, slots: Slots) -> str:
+    return _joined(
+        [f"{_name(vocabulary, r)} is {quoted(vocabulary.entities[e], _LABEL)}" for r, e in slots]
+    )
 
 
 def _joined(parts: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
 
-def _name(words: Vocabulary, role: int) -> str:
+def _name(vocabulary: Vocabulary, role: int) -> str:
     """A role as a noun. A position alone would read as a number."""
-    name = words.roles[role].name
-    return f"slot {name}" if words.layout == "tuples" else name
+    name = vocabulary.roles[role].name
+    return f"slot {name}" if vocabulary.layout == "tuples" else name
 
 
 def _plain(count: float) -> float:

@@ -1,21 +1,22 @@
-"""The small networks that weigh a model's scores against evidence, and the one for graphs."""
+"""The base of the small networks that weigh a model's scores against evidence."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torch.nn import Buffer, Linear, Module
+from torch.nn import Linear, Module
 
-from torch_nary.evidence.shortlist import EMPTY_PRIOR, FEATURES, Shortlists
 from torch_nary.ops import Shard
 from torch_nary.train import Callback, Run, Settings, run_to_end
 
-_WIDTH = 48
+EMPTY_PRIOR = -80
+"""The prior of a place in a list that stands for no candidate."""
+
 NEVER = -1e4
-"""The score of a place in a list that stands for no candidate."""
+"""The score of such a place."""
 
 
 class Example(NamedTuple):
@@ -67,25 +68,18 @@ class ListRanker(Module):
         self.prepare(objective.examples.lists)
         run_to_end(Run(self, objective, settings, rng, Shard()), Callback())
 
-    @torch.enable_grad()
     def calibrate(self, examples: Sequence[Example]) -> None:
         """Sets the few numbers of ``blend`` to make these answers most likely."""
         lists, answer = Example.joined(examples)
         with torch.no_grad():
             opinions = self.opinions(lists)
-        blend = self.blend.clone().requires_grad_()
-        optimizer = torch.optim.LBFGS([blend], max_iter=30, line_search_fn="strong_wolfe")
 
-        def loss() -> Tensor:
-            optimizer.zero_grad()
+        def loss(blend: Tensor) -> Tensor:
             # The penalty keeps a handful of answers from moving the blend far.
             total = F.nll_loss(_normalized(opinions @ blend, lists), answer, reduction="sum")
-            total = (total + self.stiffness * (blend - self.blend).square().sum()) / len(answer)
-            total.backward()
-            return total
+            return (total + self.stiffness * (blend - self.blend).square().sum()) / len(answer)
 
-        optimizer.step(loss)
-        self.blend[:] = blend.detach()
+        self.blend[:] = minimize(loss, self.blend)
 
 
 class _Likelihood:
@@ -110,34 +104,19 @@ class _Likelihood:
         pass
 
 
-class Reranker(ListRanker):
-    """Gives log-probabilities ``[B, K + 1]``: of each listed candidate, and of all the others.
+@torch.enable_grad()
+def minimize(loss: Callable[[Tensor], Tensor], start: Tensor) -> Tensor:
+    """The few numbers near ``start`` at which a smooth loss is least."""
+    numbers = start.clone().requires_grad_()
+    optimizer = torch.optim.LBFGS([numbers], max_iter=30, line_search_fn="strong_wolfe")
 
-    It starts out as the priors, and learns a correction from each candidate's features and from a
-    summary of its list. ``blend`` weighs that against the model alone, and against being linked.
-    """
+    def closure() -> Tensor:
+        optimizer.zero_grad()
+        (value := loss(numbers)).backward()
+        return value
 
-    def __init__(self, random: torch.Generator | None = None) -> None:
-        super().__init__()
-        self.mean, self.std = Buffer(torch.zeros(FEATURES)), Buffer(torch.ones(FEATURES))
-        self.blend = Buffer(torch.tensor([1.0, 0.0, 0.0]))
-        self.first, self.second = linear(FEATURES, _WIDTH, random), linear(_WIDTH, _WIDTH, random)
-        self.context = linear(_WIDTH, _WIDTH, random)
-        self.listed, self.others = linear(_WIDTH, 1, random, 0), linear(_WIDTH, 1, random, 0)
-        self.float()  # As the features are, whatever PyTorch's default.
-
-    def prepare(self, lists: Shortlists) -> None:
-        sample = lists.features[:4096][lists.column[:4096] >= 0].float()
-        if len(sample) > 1:
-            self.mean[:], self.std[:] = sample.mean(0), sample.std(0).clamp(min=0.1)
-
-    def opinions(self, lists: Shortlists) -> Tensor:
-        scaled = self.first.weight / self.std  # Cheaper than standardising the features.
-        h = F.linear(lists.features.float(), scaled, self.first.bias - scaled @ self.mean).relu_()
-        context = self.context(lists.prior[:, None, :-1].softmax(-1) @ h)
-        listed = self.listed(self.second(h).add_(context).relu_())
-        correction = torch.cat([listed, self.others(context.relu())], 1)[..., 0]
-        return torch.stack([lists.prior + correction, lists.model, lists.linked], -1)
+    optimizer.step(closure)
+    return numbers.detach()
 
 
 def linear(inputs: int, outputs: int, random: torch.Generator | None, gain: float = 1) -> Linear:

@@ -11,7 +11,7 @@ import torch
 from torch_nary.data import KnowledgeBase
 from torch_nary.data.fact_nodes import node_table
 from torch_nary.data.splits import deal
-from torch_nary.evaluate import EmbeddingScorer
+from torch_nary.evaluate import EmbeddingScorer, Scorer
 from torch_nary.nn import GmTransH, Model, NodePiece
 from torch_nary.train import Callback, Settings, train
 
@@ -19,7 +19,7 @@ from torch_nary.train import Callback, Settings, train
 class Trial(NamedTuple):
     """A ``scorer`` that was trained on ``rest``, and has learnt nothing from the ``held`` rows."""
 
-    scorer: EmbeddingScorer
+    scorer: Scorer
     rest: KnowledgeBase
     held: KnowledgeBase
 

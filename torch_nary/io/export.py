@@ -14,7 +14,7 @@ from torch_nary.data import KnowledgeBase
 from torch_nary.data.keys import fact_keys
 from torch_nary.data.ragged import distinct, split_by
 from torch_nary.data.schema import WHOLE
-from torch_nary.data.triples import MAIN_ROLES
+from torch_nary.data.vocabulary import MAIN_ROLES
 from torch_nary.errors import InputError
 from torch_nary.io.formats.delimited_write import as_lines
 from torch_nary.io.formats.sheet import Sheet
@@ -65,14 +65,14 @@ def write_facts(kb: KnowledgeBase, path: str | os.PathLike[str]) -> dict[str, An
 
 
 def _as_frame(kb: KnowledgeBase) -> tuple[pd.DataFrame, dict[str, Any]]:
-    words, schema = kb.vocabulary, kb.vocabulary.schema
-    options: dict[str, Any] = {"layout": words.layout}
+    vocabulary, schema = kb.vocabulary, kb.vocabulary.schema
+    options: dict[str, Any] = {"layout": vocabulary.layout}
     columns = _role_columns(kb)
-    relation = np.array(words.relations, object)[kb.relation]
+    relation = np.array(vocabulary.relations, object)[kb.relation]
     if kb.is_table:
-        used = [words.roles[role] for role in distinct(kb.role)]
-        options["types"] = {role.name: words.types[role.type] for role in used}
-        if markers := sorted(MARKERS.intersection(words.entities + words.relations)):
+        used = [vocabulary.roles[role] for role in distinct(kb.role)]
+        options["types"] = {role.name: vocabulary.types[role.type] for role in used}
+        if markers := sorted(MARKERS.intersection(vocabulary.entities + vocabulary.relations)):
             options["not_missing"] = markers
         if schema.relation_column or len(distinct(kb.relation)) > 1:
             options["relation_column"] = name = _unused(
@@ -83,7 +83,7 @@ def _as_frame(kb: KnowledgeBase) -> tuple[pd.DataFrame, dict[str, Any]]:
             options["relation"] = relation[0]
     else:
         _check_graph(kb)
-        if words.layout == "tuples":
+        if vocabulary.layout == "tuples":
             columns = {
                 "relation": relation,
                 **dict(sorted(columns.items(), key=lambda c: int(c[0]))),
@@ -121,15 +121,15 @@ def _role_columns(kb: KnowledgeBase) -> dict[str, np.ndarray]:
 
 def _lines(kb: KnowledgeBase) -> Iterator[list[str]]:
     """The fields of each tuple or statement, and then its weight if any fact has one."""
-    words, is_tuples = kb.vocabulary, kb.vocabulary.layout == "tuples"
-    names = [role.name for role in words.roles]
+    vocabulary, is_tuples = kb.vocabulary, kb.vocabulary.layout == "tuples"
+    names = [role.name for role in vocabulary.roles]
     rank = [int(name) if is_tuples else (*MAIN_ROLES, name).index(name) for name in names]
     order = np.lexsort((np.array(rank)[kb.role], kb.fact))
     roles = np.array(names, object)[kb.role[order]].tolist()
-    labels = np.array(words.entities, object)[kb.entity[order]].tolist()
+    labels = np.array(vocabulary.entities, object)[kb.entity[order]].tolist()
     for (a, b), relation, count in zip(pairwise(kb.ptr), kb.relation, kb.count, strict=True):
         line = labels[a : b if is_tuples else a + 2]
-        line.insert(0 if is_tuples else 1, words.relations[relation])
+        line.insert(0 if is_tuples else 1, vocabulary.relations[relation])
         for slot in () if is_tuples else range(a + 2, b):
             line += roles[slot], labels[slot]
         yield [*line, str(count)] if kb.weighted else line
@@ -137,19 +137,21 @@ def _lines(kb: KnowledgeBase) -> Iterator[list[str]]:
 
 def _check_graph(kb: KnowledgeBase) -> None:
     """Refuses facts that were built, and not read, in a shape that their layout has no line for."""
-    words = kb.vocabulary
-    names = np.array([role.name for role in words.roles], object)
-    if words.layout == "tuples":
+    vocabulary = kb.vocabulary
+    names = np.array([role.name for role in vocabulary.roles], object)
+    if vocabulary.layout == "tuples":
         fits = all(map(str.isdecimal, names))
     else:
         each = (np.bincount(kb.fact, (names == name)[kb.role], len(kb)) for name in MAIN_ROLES)
         fits = all((count == 1).all() for count in each)
     if not fits:
-        need = "numbered roles" if words.layout == "tuples" else "one subject and one object"
-        raise InputError(f"These facts cannot be written as {words.layout}, which have {need}.")
-    if len(set(words.entities)) < len(words.entities):
+        need = "numbered roles" if vocabulary.layout == "tuples" else "one subject and one object"
         raise InputError(
-            f"Entities of different types share a label here, and {words.layout} have no types."
+            f"These facts cannot be written as {vocabulary.layout}, which have {need}."
+        )
+    if len(set(vocabulary.entities)) < len(vocabulary.entities):
+        raise InputError(
+            f"Entities of two types share a label here, and {vocabulary.layout} have no types."
         )
 
 
@@ -190,11 +192,13 @@ def _check_reads_back(
 
 def _by_label(kb: KnowledgeBase, ids: dict[str, int]) -> tuple[np.ndarray, np.ndarray]:
     """Rising keys of the facts, which depend on their labels alone, and their counts."""
-    words = kb.vocabulary
-    entities = [w[1] if kb.is_table and (w := WHOLE.fullmatch(x)) else x for x in words.entities]
+    vocabulary = kb.vocabulary
+    entities = [
+        w[1] if kb.is_table and (w := WHOLE.fullmatch(x)) else x for x in vocabulary.entities
+    ]
     relation, role, entity = (
         np.array([ids.setdefault(label, len(ids)) for label in labels])
-        for labels in (words.relations, [role.name for role in words.roles], entities)
+        for labels in (vocabulary.relations, [role.name for role in vocabulary.roles], entities)
     )
     keys = fact_keys(relation[kb.relation], kb.ptr, role[kb.role], entity[kb.entity])
     order = np.lexsort((kb.count, keys))

@@ -1,4 +1,4 @@
-"""What a user can tell the readers."""
+"""The options of ``read``, and the checks on them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields

@@ -1,4 +1,4 @@
-"""``read``: the way in for every source."""
+"""``read``: from files, DataFrames and arrays to a knowledge base."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

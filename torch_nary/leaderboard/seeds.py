@@ -1,4 +1,4 @@
-"""Training and ranking each seed once, however often the command is started."""
+"""Running the seeds of an OGB submission, and resuming where an earlier run stopped."""
 
 import json
 import os
@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from torch_nary.data import KnowledgeBase
-from torch_nary.data.contest import Contest
+from torch_nary.data.fixed_negatives import FixedNegativesSplit
 from torch_nary.datasets.ogb import load_ogb
 from torch_nary.errors import InputError
 from torch_nary.evaluate import EmbeddingScorer
@@ -21,10 +21,9 @@ from torch_nary.leaderboard.form import as_markdown, fill_in, hardware
 from torch_nary.models.recipes import ogb_model, recipe_settings
 from torch_nary.nn import ShardedEncoder
 from torch_nary.ops import Shard
-from torch_nary.ops.shard import check_device
-from torch_nary.predictor.device import resolve_device
+from torch_nary.ops.shard import check_device, resolve_device
 from torch_nary.train import ProgressBar, train
-from torch_nary.train.vectors import vectors_for
+from torch_nary.train.encoder_runner import runner_for
 
 
 def run_ogb(
@@ -88,7 +87,7 @@ def run_ogb(
 def _run(
     data: str,
     name: str,
-    parts: tuple[KnowledgeBase, Contest, Contest],
+    parts: tuple[KnowledgeBase, FixedNegativesSplit, FixedNegativesSplit],
     dim: int | None,
     options: dict[str, Any],
     seed: int,
@@ -105,7 +104,7 @@ def _run(
     bar.on_stage(f"seed {seed}: ranking", 0)
     start = time.monotonic()
     with torch.no_grad():
-        x = vectors_for(model.encoder, kb, settings, shard).own()
+        x = runner_for(model.encoder, kb, settings, shard).own()
     scorer = EmbeddingScorer(model.head, x, kb.vocabulary, shard=shard)
     parameters = sum(p.numel() for p in model.parameters())
     if isinstance(model.encoder, ShardedEncoder):

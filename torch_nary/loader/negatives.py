@@ -13,7 +13,7 @@ _SCANNED = 4  # The most answers of a query, per negative, that are gone through
 
 
 class Sample(NamedTuple):
-    """The negatives, ``[K]`` or ``[B, K]``, with ``skip`` and ``weight`` as in ``Rivals``."""
+    """The negatives, ``[K]`` or ``[B, K]``. ``ContrastiveBatch`` explains the other fields."""
 
     entity: np.ndarray
     skip: np.ndarray
@@ -124,16 +124,21 @@ def with_pooled_types(kb: KnowledgeBase, most: int) -> KnowledgeBase:
     A batch has one type, so a table would otherwise take a batch per column in every step. A
     softmax over a pool still gives the right odds among each of its types' entities.
     """
-    words, pool, pools, held = kb.vocabulary, np.empty(len(kb.vocabulary.types), np.int64), 0, 0
-    sizes = np.array([len(entities) for entities in words.candidates])
+    vocabulary, pool, pools, held = (
+        kb.vocabulary,
+        np.empty(len(kb.vocabulary.types), np.int64),
+        0,
+        0,
+    )
+    sizes = np.array([len(entities) for entities in vocabulary.candidates])
     for kind in sizes.argsort(kind="stable"):
         if held and held + sizes[kind] > most:
             pools, held = pools + 1, 0
         pool[kind], held = pools, held + sizes[kind]
     pooled = replace(
-        words,
-        roles=tuple(role._replace(type=int(pool[role.type])) for role in words.roles),
+        vocabulary,
+        roles=tuple(role._replace(type=int(pool[role.type])) for role in vocabulary.roles),
         types=tuple(map(str, range(pools + 1))),
-        entity_types=tuple(pool[list(words.entity_types)].tolist()),
+        entity_types=tuple(pool[list(vocabulary.entity_types)].tolist()),
     )
     return kb.with_vocabulary(pooled)

@@ -79,18 +79,18 @@ def query_batches(
 
 
 def _batches(
-    words: Vocabulary,
+    vocabulary: Vocabulary,
     relation: np.ndarray,
     role: np.ndarray,
     arities: np.ndarray,
     negatives: int | None,
     size: int,
 ) -> Iterator[tuple[np.ndarray, int]]:
-    kinds = words.role_type[role]
+    kinds = vocabulary.role_type[role]
     # Neighbours with the same relation and role share work, in heads and in `ops`.
     order = np.lexsort((role, relation, kinds))
     for kind, group in split_by(kinds[order], order):
-        width = max(1, min(len(words.candidates[kind]), negatives or len(words.entities)))
+        width = max(1, min(len(vocabulary.candidates[kind]), negatives or len(vocabulary.entities)))
         least = min(_FEWEST, _MANY_SCORES // width + 1)
         height = max(size * min(SCORES // width, _QUERIES), _FEW_SCORES // width, least)
         if (arity := arities[group].mean()) > _SLOTS / _QUERIES:

@@ -5,17 +5,14 @@ from functools import partial
 
 from torch_nary.data import KnowledgeBase
 from torch_nary.errors import InputError, unknown
-from torch_nary.models.bilinear import autosf, complex_, complex_rp
+from torch_nary.models.bilinear import autosf, complex_, complex_rp, distmult
 from torch_nary.models.correlate import correlate
 from torch_nary.models.default import default
-from torch_nary.models.distmult import distmult
-from torch_nary.models.gm_transh import gm_transh
-from torch_nary.models.m_transh import m_transh
+from torch_nary.models.m_transh import gm_transh, m_transh
 from torch_nary.models.published import published
 from torch_nary.models.recipes import ogb_model
-from torch_nary.models.translations import ntn, rotate, transe, transh, transr
+from torch_nary.models.translations import ntn, require_triples, rotate, transe, transh, transr
 from torch_nary.models.triplere import triplere, triplere_nodepiece
-from torch_nary.models.triples import require_triples
 from torch_nary.nn import Model
 from torch_nary.train import Settings
 

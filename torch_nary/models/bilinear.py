@@ -1,8 +1,9 @@
-"""ComplEx, ComplEx with relation prediction, and AutoSF, on free entity vectors."""
+"""The bilinear models: DistMult, ComplEx, ComplEx with relation prediction, and AutoSF."""
 
 from torch_nary import nn
 from torch_nary.data import KnowledgeBase
-from torch_nary.models.triples import require_triples
+from torch_nary.models.translations import require_triples
+from torch_nary.nn import DistMult, LookupEncoder, Model, SoftmaxLoss
 from torch_nary.train import Settings
 
 _SETTINGS = Settings(epochs=20, lr=0.01, batch_size=2048, negatives=1024, hard_negatives=0.5)
@@ -24,3 +25,10 @@ def autosf(kb: KnowledgeBase, dim: int = 256) -> tuple[nn.Model, Settings]:
 def _model(kb: KnowledgeBase, dim: int, head: nn.Head, loss: nn.Loss) -> tuple[nn.Model, Settings]:
     require_triples(kb, type(head).__name__)
     return nn.Model(nn.LookupEncoder(kb.num_entities, dim, std=0.03), head, loss), _SETTINGS
+
+
+def distmult(kb: KnowledgeBase, dim: int = 256) -> tuple[Model, Settings]:
+    encoder = LookupEncoder(kb.num_entities, dim, std=0.2)
+    head = DistMult(kb.num_relations, dim, dropout=0.6)
+    settings = Settings(epochs=40, lr=0.1, weight_decay=0.1, batch_size=2048, negatives=1024)
+    return Model(encoder, head, SoftmaxLoss(smoothing=0.7)), settings

@@ -3,7 +3,7 @@
 import numpy as np
 
 from torch_nary.data import KnowledgeBase
-from torch_nary.loader.openings import epoch_size
+from torch_nary.loader.epochs import epoch_size
 from torch_nary.nn import Ensemble, LookupEncoder, Model, SlotMixer, SoftmaxLoss
 from torch_nary.train import Settings
 
@@ -48,6 +48,7 @@ def _for_table(kb: KnowledgeBase, dim: int | None) -> tuple[Model, Settings]:
         lr=0.02,
         batch_size=int(batch) + 1,
         passes=6,
+        pool_types=True,
         partial_queries=0.4,
     )
     dim = dim or (64 if kb.num_entities < 2000 else 128)

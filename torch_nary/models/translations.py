@@ -1,8 +1,10 @@
-"""TransE, TransH, TransR, RotatE and NTN: heads for triples, on free entity vectors."""
+"""The models for triples alone: TransE, TransH, TransR, RotatE and NTN."""
+
+import numpy as np
 
 from torch_nary import nn
 from torch_nary.data import KnowledgeBase
-from torch_nary.models.triples import require_triples
+from torch_nary.errors import InputError
 from torch_nary.train import Settings
 
 _SETTINGS = Settings(epochs=20, lr=0.02, batch_size=2048, negatives=512, hard_negatives=0.5)
@@ -32,3 +34,13 @@ def _model(kb: KnowledgeBase, dim: int, head: nn.Head, scale: float) -> tuple[nn
     require_triples(kb, type(head).__name__)
     loss = nn.SoftmaxLoss(smoothing=0.1, scale=scale)
     return nn.Model(nn.LookupEncoder(kb.num_entities, dim), head, loss), _SETTINGS
+
+
+def require_triples(kb: KnowledgeBase, name: str) -> None:
+    """Refuses facts that a :class:`~torch_nary.nn.BinaryHead` cannot score."""
+    two_each = np.array_equal(kb.vocabulary.role_relation, np.arange(kb.num_relations).repeat(2))
+    if not two_each or (kb.arity != 2).any() or (kb.role[::2] == kb.role[1::2]).any():
+        raise InputError(
+            f"{name} scores triples only, and these facts have up to {kb.arity.max()} slots and "
+            f"{kb.num_roles} roles. Convert them with star_to_clique(), or choose another model."
+        )

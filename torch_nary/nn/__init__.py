@@ -21,15 +21,15 @@ from torch_nary.nn.heads.triplere import TripleRE
 from torch_nary.nn.joint_loss import JointLoss
 from torch_nary.nn.losses import (
     BinaryCrossEntropyLoss,
+    ContrastiveBatch,
     Loss,
     MarginLoss,
-    Rivals,
+    RelationPredictionLoss,
     SelfAdversarialLoss,
     SoftmaxLoss,
 )
 from torch_nary.nn.model import Model
 from torch_nary.nn.node_piece import NodePiece
-from torch_nary.nn.relation_loss import RelationPredictionLoss
 from torch_nary.nn.sharded import ShardedEncoder
 from torch_nary.nn.slots import Facts, OpenFacts
 from torch_nary.ops import Query
@@ -39,6 +39,9 @@ if TYPE_CHECKING:
 
 __getattr__ = late_names(__name__, {"RoleConv": "role_conv"})  # Only it needs PyG.
 
+Rivals = ContrastiveBatch
+"""Another name for :class:`ContrastiveBatch`."""
+
 __all__ = [
     "NTN",
     "AutoSF",
@@ -47,6 +50,7 @@ __all__ = [
     "Clique",
     "CoRelatE",
     "ComplEx",
+    "ContrastiveBatch",
     "DistMult",
     "Encoder",
     "Ensemble",

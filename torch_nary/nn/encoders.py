@@ -1,4 +1,4 @@
-"""Encoders give the vectors of entities. These are their base, and those that need no graph."""
+"""The base class of encoders, which give entity vectors, and the encoders that need no graph."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
@@ -8,13 +8,13 @@ import torch
 from torch import Tensor
 from torch.nn import Buffer, Linear, Parameter
 
-from torch_nary.nn.part import Part
+from torch_nary.nn.configurable import ConfigurableModule
 
 if TYPE_CHECKING:
     from torch_geometric.data import HeteroData
 
 
-class Encoder(Part):
+class Encoder(ConfigurableModule):
     """Gives entity vectors. Any encoder works under any head.
 
     A subclass defines :meth:`forward`. The other members tell the trainer of cheaper ways.

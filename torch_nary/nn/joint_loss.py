@@ -6,7 +6,7 @@ from torch.linalg import vecdot
 
 from torch_nary.nn.heads.correlate import CoRelatE
 from torch_nary.nn.heads.head import Head
-from torch_nary.nn.losses import BinaryCrossEntropyLoss, Loss, MarginLoss, Rivals
+from torch_nary.nn.losses import BinaryCrossEntropyLoss, ContrastiveBatch, Loss, MarginLoss
 from torch_nary.nn.slots import OpenFacts
 
 
@@ -45,13 +45,13 @@ class JointLoss(Loss):
         self.combined, self.filtered = combined, combined is None or combined.filtered
         self.batches = torch.nn.Buffer(torch.tensor(0))
 
-    def forward(self, head: Head, x: Tensor, facts: OpenFacts, rivals: Rivals) -> Tensor:
+    def forward(self, head: Head, x: Tensor, facts: OpenFacts, batch: ContrastiveBatch) -> Tensor:
         if not isinstance(head, CoRelatE):
             raise TypeError(f"JointLoss needs a CoRelatE head, not {type(head).__name__}.")
         terms = head.correlations(x, facts)
         losses = (
-            lambda: self.er.contrast(terms.er, rivals),
-            lambda: self.ef.contrast(terms.ef, rivals),
+            lambda: self.er.contrast(terms.er, batch),
+            lambda: self.ef.contrast(terms.ef, batch),
             lambda: self._fact_relation(head, terms.fact, facts),
         )
         active = [pair for pair in zip(self.weights, losses, strict=True) if pair[0]]
@@ -60,7 +60,7 @@ class JointLoss(Loss):
             self.batches.add_(1)
         total = sum((weight * loss() for weight, loss in active), head.penalty(x, facts))
         if self.combined is not None:
-            total = total + self.combined.contrast(head.combine(terms), rivals)
+            total = total + self.combined.contrast(head.combine(terms), batch)
         return total
 
     def _fact_relation(self, head: CoRelatE, fact: Tensor, facts: OpenFacts) -> Tensor:

@@ -1,4 +1,4 @@
-"""Losses: how an answer's score should stand to its rivals'."""
+"""Losses, which contrast the score of each query's answer with those of its negatives."""
 
 from typing import NamedTuple
 
@@ -6,15 +6,16 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from torch_nary.nn.configurable import ConfigurableModule
+from torch_nary.nn.heads.bilinear import AutoSF
 from torch_nary.nn.heads.head import Head
-from torch_nary.nn.part import Part
 from torch_nary.nn.slots import OpenFacts
 from torch_nary.ops import PerQueryCandidates, Query, logsumexp_and_mean
 
 _NEVER = -1e9  # The score of a skipped negative. Finite, so that a row of them stays a number.
 
 
-class Rivals(NamedTuple):
+class ContrastiveBatch(NamedTuple):
     """The answers of ``B`` queries and ``K`` negatives for each.
 
     Attributes:
@@ -46,30 +47,30 @@ class Rivals(NamedTuple):
         return values.sum(1) / count.clamp(min=1)
 
 
-class Loss(Part):
+class Loss(ConfigurableModule):
     """The mean of a cost per query, plus the head's penalty."""
 
     filtered = True
     """Whether a negative that makes a training fact is skipped."""
 
-    def cost(self, positive: Tensor, negative: Tensor, rivals: Rivals) -> Tensor:
+    def cost(self, positive: Tensor, negative: Tensor, batch: ContrastiveBatch) -> Tensor:
         """Each query's cost, from its answer's score ``[B]`` and its negatives' ``[B, K]``."""
         raise NotImplementedError
 
-    def contrast(self, query: Query, rivals: Rivals) -> Tensor:
+    def contrast(self, query: Query, batch: ContrastiveBatch) -> Tensor:
         """The mean cost of a batch of queries."""
-        negative = query.score_all(rivals.negative)
-        if isinstance(rivals.negative, PerQueryCandidates):
+        negative = query.score_all(batch.negative)
+        if isinstance(batch.negative, PerQueryCandidates):
             first, negative = negative.split([1, negative.size(1) - 1], 1)
             positive = first.squeeze(1)
         else:
-            positive = query.score_each(rivals.answer)
-        cost = self.cost(positive, negative, rivals)
-        return (cost if rivals.importance is None else cost * rivals.importance).mean()
+            positive = query.score_each(batch.answer)
+        cost = self.cost(positive, negative, batch)
+        return (cost if batch.importance is None else cost * batch.importance).mean()
 
-    def forward(self, head: Head, x: Tensor, facts: OpenFacts, rivals: Rivals) -> Tensor:
-        """The loss of ``head`` on a batch. ``rivals`` holds vectors from ``head.candidates``."""
-        return self.contrast(head.query(x, facts), rivals) + head.penalty(x, facts)
+    def forward(self, head: Head, x: Tensor, facts: OpenFacts, batch: ContrastiveBatch) -> Tensor:
+        """The loss of ``head`` on a batch. ``batch`` holds vectors from ``head.candidates``."""
+        return self.contrast(head.query(x, facts), batch) + head.penalty(x, facts)
 
 
 class SoftmaxLoss(Loss):
@@ -87,11 +88,11 @@ class SoftmaxLoss(Loss):
         super().__init__()
         self.smoothing, self.scale = smoothing, scale
 
-    def contrast(self, query: Query, rivals: Rivals) -> Tensor:
-        return super().contrast(self.scale * query, rivals)
+    def contrast(self, query: Query, batch: ContrastiveBatch) -> Tensor:
+        return super().contrast(self.scale * query, batch)
 
-    def cost(self, positive: Tensor, negative: Tensor, rivals: Rivals) -> Tensor:
-        rest, mean = logsumexp_and_mean(negative, rivals.skip, rivals.weight)
+    def cost(self, positive: Tensor, negative: Tensor, batch: ContrastiveBatch) -> Tensor:
+        rest, mean = logsumexp_and_mean(negative, batch.skip, batch.weight)
         positive = positive.to(rest)
         return torch.logaddexp(positive, rest) - positive.lerp(mean, self.smoothing)
 
@@ -109,11 +110,11 @@ class MarginLoss(Loss):
         super().__init__()
         self.margin, self.absolute = margin, absolute
 
-    def cost(self, positive: Tensor, negative: Tensor, rivals: Rivals) -> Tensor:
-        violation = self.margin + rivals.without_true(negative)
+    def cost(self, positive: Tensor, negative: Tensor, batch: ContrastiveBatch) -> Tensor:
+        violation = self.margin + batch.without_true(negative)
         if self.absolute:
-            return rivals.mean(violation.relu()) - positive
-        return rivals.mean((violation - positive[:, None]).relu())
+            return batch.mean(violation.relu()) - positive
+        return batch.mean((violation - positive[:, None]).relu())
 
 
 class BinaryCrossEntropyLoss(Loss):
@@ -128,8 +129,8 @@ class BinaryCrossEntropyLoss(Loss):
         super().__init__()
         self.w = w
 
-    def cost(self, positive: Tensor, negative: Tensor, rivals: Rivals) -> Tensor:
-        negatives = self.w * rivals.mean(F.softplus(rivals.without_true(negative)))
+    def cost(self, positive: Tensor, negative: Tensor, batch: ContrastiveBatch) -> Tensor:
+        negatives = self.w * batch.mean(F.softplus(batch.without_true(negative)))
         return (F.softplus(-positive) + negatives) / (1 + self.w)
 
 
@@ -146,7 +147,32 @@ class SelfAdversarialLoss(Loss):
         super().__init__()
         self.alpha = alpha
 
-    def cost(self, positive: Tensor, negative: Tensor, rivals: Rivals) -> Tensor:
-        weight = rivals.without_true(self.alpha * negative.detach()).softmax(1)
-        negatives = (weight * F.softplus(rivals.without_true(negative))).sum(1)
+    def cost(self, positive: Tensor, negative: Tensor, batch: ContrastiveBatch) -> Tensor:
+        weight = batch.without_true(self.alpha * negative.detach()).softmax(1)
+        negatives = (weight * F.softplus(batch.without_true(negative))).sum(1)
         return (F.softplus(-positive) + negatives) / 2
+
+
+class RelationPredictionLoss(Loss):
+    """The loss of Chen et al. (2021): entities are predicted, and so is the relation of each pair.
+
+    Args:
+        weight: The weight of the cross-entropy over relations.
+        entities: The loss over entities. By default, softmax cross-entropy.
+    """
+
+    replayable = True
+
+    def __init__(self, weight: float = 1.0, entities: Loss | None = None) -> None:
+        super().__init__()
+        self.weight, self.entities = weight, SoftmaxLoss() if entities is None else entities
+        self.filtered = self.entities.filtered
+
+    def forward(self, head: Head, x: Tensor, facts: OpenFacts, batch: ContrastiveBatch) -> Tensor:
+        if not isinstance(head, AutoSF):
+            raise TypeError(
+                f"This loss needs an AutoSF or ComplEx head, not {type(head).__name__}."
+            )
+        entities, forward = self.entities(head, x, facts, batch), facts.open_role % 2 == 1
+        scores = head.relation_scores(x, batch.answer, forward)
+        return entities + self.weight * F.cross_entropy(scores, head.row(facts.relation, forward))

@@ -1,4 +1,4 @@
-"""An encoder, a head and a loss."""
+"""``Model``: an encoder, a head and a loss, which are trained and saved together."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING
 from torch import Tensor
 
 from torch_nary.errors import InputError
+from torch_nary.nn.configurable import ConfigurableModule
 from torch_nary.nn.encoders import Encoder
 from torch_nary.nn.heads.head import Head
 from torch_nary.nn.losses import Loss, SoftmaxLoss
-from torch_nary.nn.part import Part
 
 if TYPE_CHECKING:
     from torch_geometric.data import HeteroData
 
 
-class Model(Part):
+class Model(ConfigurableModule):
     """What ``fit`` trains and a ``Predictor`` saves.
 
     Args:

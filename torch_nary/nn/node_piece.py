@@ -1,4 +1,4 @@
-"""NodePiece: an entity is spelt in nearby anchors and in its roles."""
+"""NodePiece, the encoder that describes an entity by its nearest anchors and its roles."""
 
 import os
 from collections.abc import Callable

@@ -140,3 +140,14 @@ def _exchange(values: Tensor, sent: list[int], received: list[int]) -> Tensor:
     out = values.new_empty(sum(received), *values.shape[1:])
     dist.all_to_all_single(out, values, received, sent)
     return out
+
+
+def resolve_device(name: str | torch.device) -> torch.device:
+    """The device, or an error if PyTorch cannot compute on it here."""
+    Shard.current()  # Under torchrun, this makes "cuda" the process's own GPU.
+    try:
+        check_device(torch.device(name))
+        return torch.zeros(1, device=name).device
+    except (AssertionError, RuntimeError) as error:
+        reason = str(error).splitlines()[0]
+        raise InputError(f"The device {str(name)!r} cannot be used: {reason}") from None

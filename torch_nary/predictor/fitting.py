@@ -18,7 +18,7 @@ from torch_nary.errors import InputError, printable
 from torch_nary.evidence import Evidence, train_with_evidence
 from torch_nary.nn import Ensemble, Loss, Model, ShardedEncoder
 from torch_nary.ops import Shard
-from torch_nary.predictor.device import resolve_device
+from torch_nary.ops.shard import resolve_device
 from torch_nary.predictor.labels import check_related, in_ids_of
 from torch_nary.predictor.predictor import Predictor
 from torch_nary.predictor.warm_start import continued_facts, grown, untrained_like

@@ -10,11 +10,11 @@ from torch_nary.errors import InputError, quoted
 from torch_nary.nn import BinaryHead, Clique, Encoder, FeatureEncoder, Head, LookupEncoder, Model
 
 
-def remember_labels(model: Model, words: Vocabulary) -> None:
-    """Gives ``words`` to each encoder and head that has none, so that it keeps them if reused."""
+def remember_labels(model: Model, vocabulary: Vocabulary) -> None:
+    """Gives the labels to each encoder and head that has none, so that it keeps them if reused."""
     for part in model.modules():
         if isinstance(part, Encoder | Head) and part.vocabulary is None:
-            part.vocabulary = words
+            part.vocabulary = vocabulary
 
 
 def in_ids_of(model: Model, *parts: KnowledgeBase) -> list[KnowledgeBase]:
@@ -23,14 +23,14 @@ def in_ids_of(model: Model, *parts: KnowledgeBase) -> list[KnowledgeBase]:
     A label that such a part has no weights for is refused.
     """
     parts = tuple(share_vocabulary(*parts))
-    if (words := _labels_of(model, parts[0])) is parts[0].vocabulary:
+    if (vocabulary := _labels_of(model, parts[0])) is parts[0].vocabulary:
         return list(parts)
-    _, *matched = share_vocabulary(KnowledgeBase.empty(words), *parts)
+    _, *matched = share_vocabulary(KnowledgeBase.empty(vocabulary), *parts)
     grown = matched[0].vocabulary
     for kind, old, new in (
-        ("relations", words.relations, grown.relations),
-        ("roles", words.roles, [role.name for role in grown.roles]),
-        ("entities", words.entities, grown.entities),
+        ("relations", vocabulary.relations, grown.relations),
+        ("roles", vocabulary.roles, [role.name for role in grown.roles]),
+        ("entities", vocabulary.entities, grown.entities),
     ):
         if len(new) > len(old):
             raise InputError(
@@ -38,7 +38,7 @@ def in_ids_of(model: Model, *parts: KnowledgeBase) -> list[KnowledgeBase]:
                 f"these facts' {kind}, such as {quoted(new[len(old)])}. Train on with "
                 "fit(start=predictor), or give the facts to add_facts."
             )
-    return [kb.with_vocabulary(words) for kb in matched]
+    return [kb.with_vocabulary(vocabulary) for kb in matched]
 
 
 def check_related(
@@ -59,8 +59,8 @@ def _labels_of(model: Model, kb: KnowledgeBase) -> Vocabulary:
     entities = kb.vocabulary
     for encoder in encoders:
         innermost = sum(isinstance(part, Encoder) for part in encoder.modules()) == 1
-        if innermost and (words := encoder.vocabulary) and words is not kb.vocabulary:
-            entities = entities if is_inductive(encoder, words) else words
+        if innermost and (vocabulary := encoder.vocabulary) and vocabulary is not kb.vocabulary:
+            entities = entities if is_inductive(encoder, vocabulary) else vocabulary
             break
     if roles is entities or roles == entities:
         return roles

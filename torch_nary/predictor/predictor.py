@@ -18,8 +18,8 @@ from torch_nary.evaluate import Metrics
 from torch_nary.evidence import Evidence
 from torch_nary.io import read
 from torch_nary.nn import Encoder, Head, Loss, Model
+from torch_nary.ops.shard import resolve_device
 from torch_nary.predictor import storage
-from torch_nary.predictor.device import resolve_device
 from torch_nary.predictor.labels import check_related, in_ids_of, over_facts, remember_labels
 from torch_nary.tasks.evaluate import calibration, evaluate
 

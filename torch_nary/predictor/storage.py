@@ -26,11 +26,11 @@ from torch.overrides import TorchFunctionMode
 from torch_nary.data import SPLITS, KnowledgeBase, Role, Vocabulary
 from torch_nary.data.schema import Schema
 from torch_nary.errors import InputError
-from torch_nary.evidence import Evidence, GraphEvidence, TableEvidence
+from torch_nary.evidence import Evidence
 from torch_nary.files import write_atomically
 from torch_nary.nn import Model
-from torch_nary.nn.part import Part
-from torch_nary.predictor.blueprint import construct, describe, with_kinds
+from torch_nary.nn.configurable import ConfigurableModule
+from torch_nary.predictor.config import construct, describe, with_kinds
 
 FORMAT = 2
 FILE = "torch-nary.safetensors"
@@ -86,11 +86,11 @@ def write(folder: Path, saved: Saved) -> None:
         kb = getattr(saved, part)
         names = (*_ARRAYS, "count") if kb.weighted else _ARRAYS
         tensors |= {f"{part}/{name}": torch.tensor(getattr(kb, name)) for name in names}
-    words = {
+    vocabulary = {
         field.name: getattr(saved.added.vocabulary, field.name) for field in fields(Vocabulary)
     }
     tensors["vocabulary"] = torch.frombuffer(
-        bytearray(json.dumps(words, default=asdict), "ascii"), dtype=torch.uint8
+        bytearray(json.dumps(vocabulary, default=asdict), "ascii"), dtype=torch.uint8
     )
     metadata = {
         "format": FORMAT,
@@ -102,7 +102,7 @@ def write(folder: Path, saved: Saved) -> None:
     write_atomically(folder / FILE, save(tensors, texts | {"checksum": _checksum(tensors, texts)}))
 
 
-def read(folder: Path, own: Iterable[type[Part]]) -> Saved:
+def read(folder: Path, own: Iterable[type[ConfigurableModule]]) -> Saved:
     """The inverse of :func:`write`. ``own`` has the user's classes that the model is made of."""
     if not (path := folder / FILE).is_file():
         raise InputError(f"{folder} is not a saved model: it has no {FILE}.")
@@ -126,23 +126,30 @@ def read(folder: Path, own: Iterable[type[Part]]) -> Saved:
             start = f"{name}/"
             return {k.removeprefix(start): v for k, v in tensors.items() if k.startswith(start)}
 
-        def facts(part: str, words: Vocabulary) -> KnowledgeBase:
+        def facts(part: str, vocabulary: Vocabulary) -> KnowledgeBase:
             arrays: dict[str, Any] = {name: value.numpy() for name, value in group(part).items()}
-            return KnowledgeBase(words, **arrays) if arrays else KnowledgeBase.empty(words)
+            return (
+                KnowledgeBase(vocabulary, **arrays) if arrays else KnowledgeBase.empty(vocabulary)
+            )
 
         labels = json.loads(tensors["vocabulary"].numpy().tobytes())
         labels["roles"] = [Role(*role) for role in labels["roles"]]
         labels["schema"] = Schema(**labels.get("schema", {}))
-        words = Vocabulary(**labels | {name: tuple(labels[name]) for name in (*_GROWING, "types")})
-        trained = replace(words, **{k: getattr(words, k)[: metadata["sizes"][k]] for k in _GROWING})
+        vocabulary = Vocabulary(
+            **labels | {name: tuple(labels[name]) for name in (*_GROWING, "types")}
+        )
+        trained = replace(
+            vocabulary, **{k: getattr(vocabulary, k)[: metadata["sizes"][k]] for k in _GROWING}
+        )
         train, valid, test = (facts(split, trained) for split in SPLITS)
         with torch.random.fork_rng([]), _Unfilled():
             model = construct(metadata["model"], own)
-        kind = TableEvidence if "evidence/table.scale" in tensors else GraphEvidence
-        evidence = kind.from_state_dict(state) if (state := group("evidence")) else None
+            evidence = (
+                Evidence.from_state_dict(state, train) if (state := group("evidence")) else None
+            )
         model.to(next(v.dtype for v in group("weights").values() if v.is_floating_point()))
         model.load_state_dict(group("weights"))
-        changes = (facts(part, words) for part in ("added", "removed"))
+        changes = (facts(part, vocabulary) for part in ("added", "removed"))
         return Saved(model, train, valid, test, metadata["record"], evidence, *changes)
     except InputError:
         raise

@@ -9,7 +9,7 @@ from torch_nary.data import KnowledgeBase, share_vocabulary
 from torch_nary.evidence.trials import regrouped
 from torch_nary.models.triplere import tail_roles
 from torch_nary.nn import GmTransH, Model, NodePiece, TripleRE
-from torch_nary.nn.part import Part
+from torch_nary.nn.configurable import ConfigurableModule
 from torch_nary.predictor.predictor import Predictor
 
 
@@ -34,7 +34,7 @@ def untrained_like(part: Any, kb: KnowledgeBase) -> Any:
     """A model, or a part of one, built anew from its constructor's arguments for these facts."""
     if isinstance(part, list | tuple):
         return [untrained_like(item, kb) for item in part]
-    if not isinstance(part, Part):
+    if not isinstance(part, ConfigurableModule):
         return part
     arguments = {name: untrained_like(value, kb) for name, value in part.current_arguments.items()}
     sizes = ("num_entities", "num_relations", "num_roles")

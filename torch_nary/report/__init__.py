@@ -1,4 +1,4 @@
-"""One self-contained HTML page on a model."""
+"""The report: one self-contained HTML page on a model."""
 
 from torch_nary.report.page import render_report, write_report
 

@@ -28,9 +28,9 @@ class Dot(NamedTuple):
 
 def entity_map(x: Tensor, kb: KnowledgeBase) -> list[Dot]:
     """The most frequent entities, with the types taking turns so that each is shown."""
-    words, degree = kb.vocabulary, np.bincount(kb.entity, minlength=kb.num_entities)
+    vocabulary, degree = kb.vocabulary, np.bincount(kb.entity, minlength=kb.num_entities)
     turn = np.empty(kb.num_entities)
-    for entities in words.candidates:
+    for entities in vocabulary.candidates:
         turn[entities[(-degree[entities]).argsort(kind="stable")]] = np.arange(len(entities))
     shown = turn.argsort(kind="stable")
     shown = shown[degree[shown] > 0][:_SHOWN]
@@ -40,7 +40,7 @@ def entity_map(x: Tensor, kb: KnowledgeBase) -> list[Dot]:
 
     dots: list[Dot] = []
     for entity, (left, top) in zip(shown, plane.round(1).tolist(), strict=True):
-        label = words.entities[entity]
+        label = vocabulary.entities[entity]
         name = label if len(label) <= _NAME else label[: _NAME - 1] + "…"
         right, named = left + _LETTER * (len(name) + 2), [dot for dot in dots if dot.name]
         taken = any(
@@ -48,7 +48,7 @@ def entity_map(x: Tensor, kb: KnowledgeBase) -> list[Dot]:
             for dot in named
         )
         fits = not taken and right < WIDTH and len(named) < _NAMED
-        dots.append(Dot(left, top, words.entity_types[entity], label, name if fits else ""))
+        dots.append(Dot(left, top, vocabulary.entity_types[entity], label, name if fits else ""))
     return dots
 
 

@@ -1,4 +1,4 @@
-"""What the page says, gathered from a predictor."""
+"""Rendering the HTML report on a predictor."""
 
 import os
 from pathlib import Path
@@ -42,7 +42,7 @@ def render_report(predictor: Predictor) -> str:
     said, right = predictor.calibration().T.tolist() if tested else ([], [])
     return pages.get_template("page.html").render(
         predictor=predictor,
-        words=predictor.train.vocabulary,
+        vocabulary=predictor.train.vocabulary,
         metrics=predictor.evaluate() if tested else None,
         curves=[
             line_chart("epoch", *curve) for curve in _curves(predictor.record.get("history", []))

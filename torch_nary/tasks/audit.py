@@ -1,4 +1,4 @@
-"""``audit``: the facts that the others bear out least."""
+"""``audit``: finding the facts that the other facts support least."""
 
 from dataclasses import replace
 
@@ -9,7 +9,7 @@ from torch_nary.context import Context
 from torch_nary.data import KnowledgeBase, QueryBatch, align
 from torch_nary.data.ragged import pointers
 from torch_nary.evidence import in_words, known_answer
-from torch_nary.evidence.plausibility import score_slots
+from torch_nary.evidence.graph.plausibility import score_slots
 from torch_nary.evidence.reasons import pattern_reasons
 
 
@@ -24,7 +24,7 @@ def audit(context: Context, facts: KnowledgeBase | None, k: int | None) -> pd.Da
         facts = align(facts, context.vocabulary)
         context = replace(context, extra_facts=context.extra_facts.joined(facts))
     index = context.indexes.graph
-    kb, words = index.kb, index.kb.vocabulary
+    kb, vocabulary = index.kb, index.kb.vocabulary
     chosen = np.arange(len(kb)) if facts is None else np.flatnonzero(kb.among(facts))
     scores = score_slots(index, evidence, slots := kb.slots_of(chosen))
 
@@ -46,12 +46,12 @@ def audit(context: Context, facts: KnowledgeBase | None, k: int | None) -> pd.Da
     return pd.DataFrame(
         {
             "fact": [in_words(kb.labels(fact)) for fact in kb.fact[slots]],
-            "relation": [words.relations[r] for r in kb.relation[kb.fact[slots]]],
-            "role": [words.roles[r].name for r in kb.role[slots]],
-            "entity": [words.entities[e] for e in kb.entity[slots]],
+            "relation": [vocabulary.relations[r] for r in kb.relation[kb.fact[slots]]],
+            "role": [vocabulary.roles[r].name for r in kb.role[slots]],
+            "entity": [vocabulary.entities[e] for e in kb.entity[slots]],
             "plausibility": odds[worst],
             "probability": own,
-            "likelier": where_doubted([words.entities[e] for e in rival[doubted]]),
+            "likelier": where_doubted([vocabulary.entities[e] for e in rival[doubted]]),
             "likelier_probability": where_doubted(rivals[doubted]),
             "evidence": pd.Series([reasons.get(i, []) for i in range(len(slots))], dtype=object),
         }

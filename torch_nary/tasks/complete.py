@@ -1,4 +1,4 @@
-"""``complete``: tables with their empty cells filled, and all else as it was."""
+"""``complete``: filling a table's empty cells, and leaving all else as it was."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -55,18 +55,20 @@ def check_target(source: str | os.PathLike[str], out: Path) -> None:
 
 
 def check_request(
-    words: Vocabulary, fill: str | Iterable[str] | None, min_probability: float
+    vocabulary: Vocabulary, fill: str | Iterable[str] | None, min_probability: float
 ) -> list[str] | None:
     """The columns to fill, unless something is asked that cannot be done."""
-    if words.layout != "table":
-        raise InputError(f"This model was fitted on {words.layout}, not on a table. Use predict.")
+    if vocabulary.layout != "table":
+        raise InputError(
+            f"This model was fitted on {vocabulary.layout}, not on a table. Use predict."
+        )
     if not 0 <= min_probability <= 1:
         raise InputError(f"min_probability must be from 0 to 1, not {min_probability}.")
     if fill is None:
         return None
     names = [clean(name) for name in ([fill] if isinstance(fill, str) else fill)]
-    for name in set(names) - (known := {role.name for role in words.roles}):
-        if name in words.schema.left_out:
+    for name in set(names) - (known := {role.name for role in vocabulary.roles}):
+        if name in vocabulary.schema.left_out:
             raise InputError(f"The column {name!r} was left out. Fit again with keep= (--keep).")
         raise unknown("column to fill", name, known)
     return names
@@ -81,13 +83,13 @@ def complete(
     out: Path | None = None,
 ) -> Completion:
     """Fills each sheet of ``source`` that matches a known relation, and writes them to ``out``."""
-    words = context.vocabulary
-    names = check_request(words, fill, min_probability)
+    vocabulary = context.vocabulary
+    names = check_request(vocabulary, fill, min_probability)
     for name in options.keys() - set(FILE_OPTIONS):
         raise InputError(f"{name}= comes from the model. Give only {', '.join(FILE_OPTIONS)}.")
     chosen = Options.of({**options, "layout": "table"})
     if chosen.relation:
-        words.relation_id(chosen.relation)
+        vocabulary.relation_id(chosen.relation)
     context = context.as_table
     tables = [part for part in open_source(source, chosen) if isinstance(part, Table)]
 

@@ -16,7 +16,7 @@ from torch_nary.data import SHARED, KnowledgeBase, QueryBatch
 from torch_nary.data.ragged import best_per_group, distinct, equal_runs, expand
 from torch_nary.data.roles import count_missing, usual_roles
 from torch_nary.evidence import FactLookup
-from torch_nary.evidence.patterns import best_precisions
+from torch_nary.evidence.graph.patterns import best_precisions
 from torch_nary.evidence.reasons import REASONS
 from torch_nary.tasks.predict import rank_answers
 from torch_nary.tasks.questions import free_name
@@ -32,10 +32,10 @@ _CHUNK = 1 << 18  # Queries that are built at a time.
 
 def discover(context: Context, known: FactLookup, k: int, relation: str | None) -> pd.DataFrame:
     """The ``k`` likeliest facts that ``known`` lacks, in one ``relation`` or in all."""
-    words, kb = context.vocabulary, context.facts
+    vocabulary, kb = context.vocabulary, context.facts
     wanted = np.ones(kb.num_relations, bool)
     if relation is not None:
-        wanted = np.arange(kb.num_relations) == words.relation_id(relation)
+        wanted = np.arange(kb.num_relations) == vocabulary.relation_id(relation)
     kb = kb.select(kb.expressible_in(context.train.vocabulary))
     queries, hope = _promising(context, kb, wanted, max(_SCORED, _PER_FACT * k))
 
@@ -49,14 +49,14 @@ def discover(context: Context, known: FactLookup, k: int, relation: str | None) 
 
     facts, names, rows = queries.answered(entity, 0), dict[str, str](), []
     for i in range(len(facts)):
-        row: dict[str, Any] = {"relation": words.relations[facts.relation[i]]}
+        row: dict[str, Any] = {"relation": vocabulary.relations[facts.relation[i]]}
         own = slice(facts.ptr[i], facts.ptr[i + 1])
         for role, e in sorted(
             zip(facts.role[own].tolist(), facts.entity[own].tolist(), strict=True)
         ):
-            name = words.roles[role].name
+            name = vocabulary.roles[role].name
             row.setdefault(names.setdefault(name, free_name(name, ())), []).append(
-                words.entities[e]
+                vocabulary.entities[e]
             )
         rows.append(
             {key: v[0] if isinstance(v, list) and not v[1:] else v for key, v in row.items()}
@@ -106,13 +106,13 @@ def _unasked(kb: KnowledgeBase) -> QueryBatch:
     One kind gives an entity a role, in a relation of two, that most entities with one of its roles
     have. The other swaps two slots of a fact, if most such facts have that mirror image.
     """
-    words, pairs = kb.vocabulary, distinct(kb.entity << 32 | kb.role)
+    vocabulary, pairs = kb.vocabulary, distinct(kb.entity << 32 | kb.role)
     entity, role = pairs >> 32, pairs & 0xFFFFFFFF
     start, stop = equal_runs(entity, entity)
     one, other = expand(start, np.minimum(stop - start, _COMPARED))
     both, times = np.unique_counts(role[one] << 32 | role[other])
     partner = np.full(kb.num_roles, -1)
-    for relation, own in words.own_roles.items():
+    for relation, own in vocabulary.own_roles.items():
         if relation != SHARED and len(own) == 2:
             partner[own] = own[::-1]
     both = both[
@@ -123,7 +123,7 @@ def _unasked(kb: KnowledgeBase) -> QueryBatch:
     new = np.setdiff1d(entity[holder] << 32 | both[rule] & 0xFFFFFFFF, pairs)
     role, size = new & 0xFFFFFFFF, np.arange(len(new) + 1)
     lacking = QueryBatch.asking(
-        words, words.role_relation[role], partner[role], size, role, new >> 32
+        vocabulary, vocabulary.role_relation[role], partner[role], size, role, new >> 32
     )
 
     wide = np.flatnonzero((kb.arity[kb.fact] > 2) & (kb.arity[kb.fact] <= 6))
@@ -138,6 +138,6 @@ def _unasked(kb: KnowledgeBase) -> QueryBatch:
     entities = asked.entity.copy()
     entities[asked.ptr[:-1] + first - kb.ptr[kb.fact[first]]] = kb.entity[second]
     mirrored = QueryBatch.asking(
-        words, asked.relation, asked.open_role, asked.ptr, asked.role, entities
+        vocabulary, asked.relation, asked.open_role, asked.ptr, asked.role, entities
     )
     return lacking.joined(mirrored)

@@ -5,11 +5,11 @@ import torch
 
 from torch_nary.context import HeldOut
 from torch_nary.data import KnownAnswers
-from torch_nary.data.contest import Contest
+from torch_nary.data.fixed_negatives import FixedNegativesSplit
 from torch_nary.errors import InputError
 from torch_nary.evaluate import Metrics, rank_slots
 from torch_nary.evaluate.calibration import reliability, sample_slots
-from torch_nary.evidence import Counts
+from torch_nary.evidence import CountBaseline
 
 _BASELINE_STEPS = 1e10  # All queries of most benchmarks, and a sample of a million rows'.
 _CALIBRATED = 5000  # The most queries that calibration is measured on.
@@ -22,7 +22,7 @@ def evaluate(held: HeldOut, filtered: bool | None, oracle: bool) -> Metrics:
         raise InputError("The model knows the relation and roles of none of these facts.")
     scorer, ties = context.oracle(facts) if oracle else context.scorer, "ties at their mean rank"
     ties += ", with an oracle for each fact's group" if oracle else ""
-    if isinstance(facts, Contest):
+    if isinstance(facts, FixedNegativesSplit):
         protocol = f"every slot, against its {facts.negatives.shape[1]} given negatives, {ties}"
         return Metrics(rank_slots(scorer, facts, None, scorable), facts, train, protocol)
     filtered = not context.trained.by_rows if filtered is None else filtered
@@ -30,7 +30,7 @@ def evaluate(held: HeldOut, filtered: bool | None, oracle: bool) -> Metrics:
     ranks = rank_slots(scorer, facts, known, scorable)
 
     def rank_by_counts() -> tuple[np.ndarray, np.ndarray]:
-        counts = Counts(context.indexes.lookup)
+        counts = CountBaseline(context.indexes.lookup)
         slots = counts.affordable(facts, _BASELINE_STEPS)
         return slots, counts.ranks(facts, slots, known)
 

@@ -23,7 +23,7 @@ def predict_jointly(
     A combination's probability is the product of those steps. A model that needs every role can
     only take the last step, so the others are proposed by counts, and its scores decide alone.
     """
-    words, roles, width = context.vocabulary, questions.open_roles, max(_BEAM, 4 * k)
+    vocabulary, roles, width = context.vocabulary, questions.open_roles, max(_BEAM, 4 * k)
     queries, chained = questions.queries, context.trained.accepts_partial
     asker, chosen = np.arange(len(queries)), np.empty((len(queries), 0), np.int64)
     score, steps = np.zeros(len(queries)), list[QueryBatch]()
@@ -57,7 +57,9 @@ def predict_jointly(
 
     columns: dict[str, Any] = {} if questions.names is None else {"query": questions.names[asker]}
     for role, ids in zip(roles, chosen.T.tolist(), strict=True):
-        columns[free_name(words.roles[role].name, columns)] = [words.entities[e] for e in ids]
+        columns[free_name(vocabulary.roles[role].name, columns)] = [
+            vocabulary.entities[e] for e in ids
+        ]
     columns |= {"score": score, "probability": chance[kept]}
     if context.trained.by_rows:
         rows = context.indexes.lookup.answers(steps[-1]).counts_of(np.arange(len(asker)), entity)
@@ -93,7 +95,11 @@ def _softmax(scores: np.ndarray, group: np.ndarray) -> np.ndarray:
 
 def _known(known: FactLookup | None, questions: Questions) -> list[list[tuple[str, ...]]]:
     """For each question, the combinations that a fact has already."""
-    queries, roles, words = questions.queries, questions.open_roles, questions.queries.vocabulary
+    queries, roles, vocabulary = (
+        questions.queries,
+        questions.open_roles,
+        questions.queries.vocabulary,
+    )
     listed: list[list[tuple[str, ...]]] = [[] for _ in range(len(queries))]
     if known:
         asker, chosen = np.arange(len(queries)), np.empty((len(queries), 0), np.int64)
@@ -102,5 +108,5 @@ def _known(known: FactLookup | None, questions: Questions) -> list[list[tuple[st
             asker, chosen = asker[found.query], np.column_stack([chosen[found.query], found.entity])
             queries = queries.select(found.query).answered(found.entity, following)
         for q, ids in zip(asker.tolist(), chosen.tolist(), strict=True):
-            listed[q].append(tuple(words.entities[e] for e in ids))
+            listed[q].append(tuple(vocabulary.entities[e] for e in ids))
     return [sorted(own) for own in listed]

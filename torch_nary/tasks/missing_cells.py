@@ -43,23 +43,27 @@ def find_missing_cells(
         fill: The columns to fill. By default, all but the optional ones.
         beside: The names of the tables that came with this one.
     """
-    words, needed = context.vocabulary, context.trained.needed_roles
-    table, column = without_missing(table, words.schema), words.schema.relation_column
-    names = {role.name for role in words.roles[: len(needed)]}
-    relations = {name: i for i, name in enumerate(words.relations)}
+    vocabulary, needed = context.vocabulary, context.trained.needed_roles
+    table, column = without_missing(table, vocabulary.schema), vocabulary.schema.relation_column
+    names = {role.name for role in vocabulary.roles[: len(needed)]}
+    relations = {name: i for i, name in enumerate(vocabulary.relations)}
     notes, found = list(table.notes), []
     if unused := [
-        name for name in table.columns if name not in {*names, column, words.schema.count_column}
+        name
+        for name in table.columns
+        if name not in {*names, column, vocabulary.schema.count_column}
     ]:
         notes.append(f"Copied, and not used: {', '.join(map(quoted, unused))}.")
     for part in table.by_relation(column):
         known = [name for name in part.columns if name in names]
         if (name := part.relation) not in relations:
-            name = matching_table(words, name, known or part.columns, beside)
+            name = matching_table(vocabulary, name, known or part.columns, beside)
         if (relation := relations.get(name)) is None:
-            notes.append(f"{unknown('relation', name, words.relations)} Its rows stay as they are.")
+            notes.append(
+                f"{unknown('relation', name, vocabulary.relations)} Its rows stay as they are."
+            )
             continue
-        roles = {n: r for n, r in words.roles_of(relation).items() if r < len(needed)}
+        roles = {n: r for n, r in vocabulary.roles_of(relation).items() if r < len(needed)}
         if (part := part.with_columns(roles.__contains__)).columns:
             role = np.array([roles[name] for name in part.columns])
             found.append(_cells(part, context, relation, role, notes))
@@ -73,7 +77,7 @@ def find_missing_cells(
         notes.append(
             f"Rows that stay as they are, since no other row has their values: {len(lost):,}."
         )
-    needed = np.pad(needed, (0, len(words.roles) - len(needed)))
+    needed = np.pad(needed, (0, len(vocabulary.roles) - len(needed)))
     if (partial := (count_missing(cells.queries, needed) > 0) & ~blind).any():
         notes.append(
             f"Cells that stay empty because this model needs all the rest of their row: "
@@ -103,16 +107,19 @@ def _cells(
     table: Table, context: Context, relation: int, roles: np.ndarray, notes: list[str]
 ) -> MissingCells:
     """A row's values count as given if another row has them too. With none, it has no slots."""
-    words, count = context.vocabulary, len(table.code)
+    vocabulary, count = context.vocabulary, len(table.code)
     columns = [
-        _given(table, name, words, r, notes) for name, r in zip(table.columns, roles, strict=True)
+        _given(table, name, vocabulary, r, notes)
+        for name, r in zip(table.columns, roles, strict=True)
     ]
     arity, role, entity = by_row(
         [(r, row[ids >= 0], ids[ids >= 0]) for r, row, ids in columns], count
     )
     unseen = np.bincount(np.concatenate([row[ids < 0] for _, row, ids in columns]), minlength=count)
     ptr, some = pointers(arity), np.flatnonzero(arity)
-    rows = KnowledgeBase(words, np.full(len(some), relation), pointers(arity[some]), role, entity)
+    rows = KnowledgeBase(
+        vocabulary, np.full(len(some), relation), pointers(arity[some]), role, entity
+    )
     check_limits(rows)
 
     # The model may have been fitted on this very row, which says nothing about its empty cells.
@@ -124,7 +131,7 @@ def _cells(
     row, column = np.nonzero(table.fillable() & table.code.any(1, keepdims=True))
     visible = expand(ptr[row], arity[row])[1]
     slots = (pointers(arity[row]), role[visible], entity[visible])
-    queries = QueryBatch.asking(words, np.full(len(row), relation), roles[column], *slots)
+    queries = QueryBatch.asking(vocabulary, np.full(len(row), relation), roles[column], *slots)
     queries, dropped = replace(queries, unseen=unseen[row]), alone[visible]
     if not context.trained.accepts_partial:  # Such a model keeps all of a row's values, or none.
         dropped = (np.bincount(queries.query, ~dropped, len(queries)) == 0)[queries.query]
@@ -132,12 +139,14 @@ def _cells(
 
 
 def _given(
-    table: Table, name: str, words: Vocabulary, role: int, notes: list[str]
+    table: Table, name: str, vocabulary: Vocabulary, role: int, notes: list[str]
 ) -> tuple[int, np.ndarray, np.ndarray]:
     """The role, and the row and entity of each of a column's values. An unknown entity is −1."""
-    _, row, value, labels, _ = read_column(table, name, words.schema)
-    kind = words.roles[role].type
-    ids = [words.entity_ids.get((kind, words.spelling(kind, label)), -1) for label in labels]
+    _, row, value, labels, _ = read_column(table, name, vocabulary.schema)
+    kind = vocabulary.roles[role].type
+    ids = [
+        vocabulary.entity_ids.get((kind, vocabulary.spelling(kind, label)), -1) for label in labels
+    ]
     entity = np.array(ids, np.int64)[value]
     if (new := entity < 0).any():
         notes.append(

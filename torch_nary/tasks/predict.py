@@ -46,8 +46,8 @@ def rank_answers(
 
     ``among`` chooses which entities are listed, and changes no probability.
     """
-    words, count = queries.vocabulary, len(queries)
-    k = min(k, int(words.num_candidates[queries.open_role].max(initial=1)))
+    vocabulary, count = queries.vocabulary, len(queries)
+    k = min(k, int(vocabulary.num_candidates[queries.open_role].max(initial=1)))
     ranked = Ranked(
         np.zeros((count, k), np.int64),
         np.full((count, k), -np.inf),
@@ -61,7 +61,7 @@ def rank_answers(
     ptr = asker.searchsorted(np.arange(count + 1))
     for place, batch, scores in context.scorer(queries):
         row, own = expand(ptr[place], ptr[place + 1] - ptr[place])
-        at = torch.from_numpy(row), torch.from_numpy(words.column[entity[own]])
+        at = torch.from_numpy(row), torch.from_numpy(vocabulary.column[entity[own]])
         scores, never = scores.cpu(), scores.new_tensor(-torch.inf, device="cpu")
         logs, unseen = context.log_probabilities(batch, scores), never.double().expand(len(place))
         if context.trained.by_rows:
@@ -70,7 +70,7 @@ def rank_answers(
         # An answer that a fact proves is no rival of the others, and comes before them.
         order = scores.index_put(at, scores[at].exp() if proves else never)
         total = torch.logaddexp(logs.index_put_(at, never).logsumexp(1), unseen)
-        candidates = words.candidates[batch.type[0]]
+        candidates = vocabulary.candidates[batch.type[0]]
         if among is not None:
             order.masked_fill_(torch.from_numpy(~np.isin(candidates, among)), never)
         best = order.topk(min(k, len(candidates)))
@@ -93,7 +93,7 @@ def predict(
     explain: bool,
 ) -> pd.DataFrame:
     """The best ``k`` answers to each question, but for those that ``known`` has."""
-    queries, words = questions.queries, context.vocabulary
+    queries, vocabulary = questions.queries, context.vocabulary
     left_out = known.answers(queries) if known else None
     ranked = rank_answers(
         context, queries, k, left_out and (left_out.query, left_out.entity), questions.among
@@ -101,7 +101,7 @@ def predict(
     query, place = np.nonzero(ranked.score > -np.inf)
     entity = ranked.entity[query, place]
     columns: dict[str, Any] = {} if questions.names is None else {"query": questions.names[query]}
-    columns["entity"] = pd.array([words.entities[e] for e in entity.tolist()], str)
+    columns["entity"] = pd.array([vocabulary.entities[e] for e in entity.tolist()], str)
     columns["score"], columns["probability"] = (
         ranked.score[query, place],
         ranked.probability[query, place],
@@ -116,11 +116,25 @@ def predict(
         )
 
     frame = pd.DataFrame(columns)
-    labels = [words.entities[e] for e in left_out.entity.tolist()] if left_out else []
+    labels = [vocabulary.entities[e] for e in left_out.entity.tolist()] if left_out else []
     ptr = left_out.ptr.tolist() if left_out else [0] * (len(queries) + 1)
     per_query: dict[str, list[Any]] = {"left_out": [sorted(labels[a:b]) for a, b in pairwise(ptr)]}
     per_query |= {"unseen": ranked.unseen.tolist()} if context.trained.by_rows else {}
-    return with_attributes(frame, questions, per_query)
+    frame = with_attributes(frame, questions, per_query)
+    if (
+        context.trained.by_rows
+        and not known
+        and questions.names is None
+        and questions.among is None
+    ):
+        given = context.indexes.lookup.answers(queries)
+        beyond = given.entity[(-given.count).argsort(kind="stable")]
+        if len(queries.role) and len(beyond := beyond[~np.isin(beyond, entity)]):
+            listed = _listed([vocabulary.entities[e] for e in beyond[:_NAMED]], len(beyond))
+            frame.attrs["notes"].append(
+                f"Less likely in a new row, though some rows have them: {listed}."
+            )
+    return frame
 
 
 def with_attributes(
@@ -134,13 +148,17 @@ def with_attributes(
         )
     frame.attrs["notes"] = []
     if total := sum(map(len, left_out)):
-        listed = [quoted(str(label)) for label in left_out[0][:_NAMED]] if names is None else []
-        listed += [f"{total - len(listed):,}{' more' * bool(listed)}"] * (total > len(listed))
-        frame.attrs["notes"] = [
-            f"Known answers that are left out: {', '.join(listed)}. "
+        listed = _listed(left_out[0][:_NAMED], total) if names is None else f"{total:,}"
+        frame.attrs["notes"].append(
+            f"Known answers that are left out: {listed}. "
             "include_known=True (--include-known) lists them too."
-        ]
+        )
     return frame
+
+
+def _listed(first: list[Any], total: int) -> str:
+    names = ", ".join(quoted(x if isinstance(x, str) else " with ".join(x)) for x in first)
+    return f"{names} and {total - len(first):,} more" if total > len(first) else names
 
 
 class _Shared(dict[Any, Any]):

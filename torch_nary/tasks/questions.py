@@ -50,16 +50,16 @@ def read_questions(
     In a DataFrame, an empty cell is an absent slot. The columns that are asked for are passed
     over, and so are those that ``fit`` left out.
     """
-    words = context.vocabulary
-    relation_id = words.relation_id(relation)
-    role_id = cache(lambda name: words.role_id(relation_id, name))
-    entity_id = cache(words.entity_id)
+    vocabulary = context.vocabulary
+    relation_id = vocabulary.relation_id(relation)
+    role_id = cache(lambda name: vocabulary.role_id(relation_id, name))
+    entity_id = cache(vocabulary.entity_id)
     if not (open_roles := [role_id(name) for name in roles]):
         raise InputError("Name at least one role to fill.")
     for role in open_roles:
-        if not words.num_candidates[role]:
+        if not vocabulary.num_candidates[role]:
             raise InputError(
-                f"No entity is known that could fill the role {words.roles[role].name!r}."
+                f"No entity is known that could fill the role {vocabulary.roles[role].name!r}."
             )
 
     names: np.ndarray | None = None
@@ -67,9 +67,9 @@ def read_questions(
     if isinstance(given, pd.DataFrame):
         unused = {
             *map(clean, roles),
-            *words.schema.left_out,
-            words.schema.relation_column,
-            words.schema.count_column,
+            *vocabulary.schema.left_out,
+            vocabulary.schema.relation_column,
+            vocabulary.schema.count_column,
         }
         names, columns = (
             given.index.to_numpy(),
@@ -94,7 +94,7 @@ def read_questions(
     ptr, count = pointers(np.array([len(own) for own in slots], np.int64)), len(slots)
     visible = np.array([slot for own in slots for slot in own], np.int64).reshape(-1, 2).T
     ids = (np.full(count, relation_id), np.full(count, open_roles[0]))
-    queries = QueryBatch.asking(words, *ids, ptr, *visible)
+    queries = QueryBatch.asking(vocabulary, *ids, ptr, *visible)
     for shape in {tuple(role for role, _ in own) for own in slots}:
         _check(context, relation_id, [*open_roles, *shape])
     if among is None:
@@ -107,14 +107,14 @@ def read_questions(
     )
 
 
-def read_queries(path: Path, words: Vocabulary) -> pd.DataFrame:
+def read_queries(path: Path, vocabulary: Vocabulary) -> pd.DataFrame:
     """A file's rows as questions, each named by its line. Cells are read as the model's were."""
     table, *more = open_source(path, Options(layout="table"))
     if more or not isinstance(table, Table):
         raise InputError(f"{path} must hold one table, whose columns are roles.")
-    table, cells = without_missing(table, words.schema), {}
+    table, cells = without_missing(table, vocabulary.schema), {}
     for name in table.columns:
-        _, row, value, labels, _ = read_column(table, name, words.schema)
+        _, row, value, labels, _ = read_column(table, name, vocabulary.schema)
         cells[name] = (
             pd.Series(np.array(labels, object)[value], table.line[row]).groupby(level=0).agg(list)
         )
@@ -136,16 +136,16 @@ def _labels(held: Any) -> list[str]:
 
 def _check(context: Context, relation: int, roles: list[int]) -> None:
     """Refuses what the model has no weights for, and roles that repeat or are missing."""
-    words, trained, model = context.vocabulary, context.train.vocabulary, context.trained
+    vocabulary, trained, model = context.vocabulary, context.train.vocabulary, context.trained
     if relation >= len(trained.relations) or max(roles) >= len(trained.roles):
-        new = words.roles[max(roles)].name
-        new = words.relations[relation] if relation >= len(trained.relations) else new
+        new = vocabulary.roles[max(roles)].name
+        new = vocabulary.relations[relation] if relation >= len(trained.relations) else new
         raise InputError(f"{new!r} occurs only in added facts. Fit a new model to ask about it.")
     for role in roles:
         if roles.count(role) > 1 and not model.repeated_roles[role]:
-            raise InputError(f"The role {words.roles[role].name!r} is named more than once.")
+            raise InputError(f"The role {vocabulary.roles[role].name!r} is named more than once.")
     needed = (role for role in trained.own_roles.get(relation, ()) if model.needed_roles[role])
-    if missing := [words.roles[role].name for role in needed if role not in roles]:
+    if missing := [vocabulary.roles[role].name for role in needed if role not in roles]:
         head = model.model.head
         remedy = "fit with partial_queries=0.1" if head.accepts_partial else "use the default model"
         raise InputError(

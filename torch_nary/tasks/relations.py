@@ -27,16 +27,18 @@ class RelationRanker:
     """
 
     def __init__(self, context: Context) -> None:
-        self._context, self._words = context, context.vocabulary
+        self._context, self._vocabulary = context, context.vocabulary
 
     def best(self, labels: Sequence[str], k: int) -> pd.DataFrame:
         """The best ``k`` relations for some entities, each with its best roles for them."""
-        words, labels = self._words, [clean(label) for label in labels]
-        types = range(len(words.types))
-        ids = np.array([[words.entity_ids.get((t, label), -1) for t in types] for label in labels])
+        vocabulary, labels = self._vocabulary, [clean(label) for label in labels]
+        types = range(len(vocabulary.types))
+        ids = np.array(
+            [[vocabulary.entity_ids.get((t, label), -1) for t in types] for label in labels]
+        )
         for label, own in zip(labels, ids, strict=True):
             if (own < 0).all():
-                raise unknown("entity", label, words.entities)
+                raise unknown("entity", label, vocabulary.entities)
         kb, _ = self._candidates(ids.reshape(1, len(labels), len(types)))
         if not len(kb):
             raise InputError(f"No relation has roles for these {len(labels)} entities.")
@@ -52,13 +54,15 @@ class RelationRanker:
         Qualifiers are not shown to the model. A relation that cannot take the entities comes last.
         """
         facts, true = _without_qualifiers(facts), _without_qualifiers(true)
-        types, ranks = np.array(self._words.entity_types), np.empty(len(facts))
+        types, ranks = np.array(self._vocabulary.entity_types), np.empty(len(facts))
         for arity in np.unique(facts.arity).tolist():
             group = np.flatnonzero(facts.arity == arity)
             size = max(1, _FACTS // max(len(self._shapes(arity)[0]), facts.num_relations))
             for part in np.split(group, range(size, len(group), size)):
                 entity = np.sort(facts.entity[facts.slots_of(part)].reshape(-1, arity))[..., None]
-                typed = np.where(types[entity] == np.arange(len(self._words.types)), entity, -1)
+                typed = np.where(
+                    types[entity] == np.arange(len(self._vocabulary.types)), entity, -1
+                )
                 kb, row = self._candidates(typed)
                 scores = np.full((len(part), facts.num_relations), -np.inf)
                 np.maximum.at(
@@ -74,14 +78,14 @@ class RelationRanker:
         """The facts that fit ``ids``, ``[sets, entities, types]``, and the set behind each."""
         arity = ids.shape[1]
         relation, role = self._shapes(arity)
-        entity = ids[:, np.arange(arity), self._words.role_type[role]]
+        entity = ids[:, np.arange(arity), self._vocabulary.role_type[role]]
         row, shape = np.nonzero((entity >= 0).all(2))
         slots = (
             pointers(np.full(len(row), arity)),
             role[shape].ravel(),
             entity[row, shape].ravel(),
         )
-        return KnowledgeBase(self._words, relation[shape], *slots), row
+        return KnowledgeBase(self._vocabulary, relation[shape], *slots), row
 
     def _shapes(self, arity: int) -> tuple[np.ndarray, np.ndarray]:
         """Each candidate's relation, and the role that it gives each entity."""

@@ -11,38 +11,44 @@ from torch_nary.errors import InputError, unknown
 from torch_nary.evidence import in_words
 
 
-def labelled(x: Tensor, words: Vocabulary) -> pd.DataFrame:
+def labelled(x: Tensor, vocabulary: Vocabulary) -> pd.DataFrame:
     """A row per entity: its label, its type, and its vector as ``x0``, ``x1``, ..."""
     vectors = pd.DataFrame(x.float().cpu().numpy()).add_prefix("x")
-    types = np.array(words.types, object)[list(words.entity_types)]
-    return pd.concat([pd.DataFrame({"entity": words.entities, "type": types}), vectors], axis=1)
+    types = np.array(vocabulary.types, object)[list(vocabulary.entity_types)]
+    return pd.concat(
+        [pd.DataFrame({"entity": vocabulary.entities, "type": types}), vectors], axis=1
+    )
 
 
-def nearest(x: Tensor, words: Vocabulary, label: str, k: int, kind: str | None) -> pd.DataFrame:
+def nearest(
+    x: Tensor, vocabulary: Vocabulary, label: str, k: int, kind: str | None
+) -> pd.DataFrame:
     """The ``k`` other entities of a label's type whose vectors have the highest cosine with its."""
-    entity = _find(words, clean(label), kind and clean(kind))
-    others = words.candidates[words.entity_types[entity]]
+    entity = _find(vocabulary, clean(label), kind and clean(kind))
+    others = vocabulary.candidates[vocabulary.entity_types[entity]]
     others = others[others != entity]
     best = F.cosine_similarity(x[others], x[entity, None]).cpu().topk(min(k, len(others)))
-    names = [words.entities[other] for other in others[best.indices.numpy()]]
+    names = [vocabulary.entities[other] for other in others[best.indices.numpy()]]
     return pd.DataFrame({"entity": names, "similarity": best.values.double().numpy()})
 
 
-def _find(words: Vocabulary, label: str, kind: str | None) -> int:
+def _find(vocabulary: Vocabulary, label: str, kind: str | None) -> int:
     """``kind`` is a type, or the name of a role of that type."""
-    kinds = {role.name: role.type for role in words.roles}
-    kinds |= {name: i for i, name in enumerate(words.types)}
+    kinds = {role.name: role.type for role in vocabulary.roles}
+    kinds |= {name: i for i, name in enumerate(vocabulary.types)}
     if kind and kind not in kinds:
-        raise unknown("type", kind, words.types)
-    among = [kinds[kind]] if kind else range(len(words.types))
-    keys = [key for i in among if (key := (i, words.spelling(i, label))) in words.entity_ids]
+        raise unknown("type", kind, vocabulary.types)
+    among = [kinds[kind]] if kind else range(len(vocabulary.types))
+    keys = [
+        key for i in among if (key := (i, vocabulary.spelling(i, label))) in vocabulary.entity_ids
+    ]
     if not keys:
-        known = (words.entities[e] for i in among for e in words.candidates[i])
+        known = (vocabulary.entities[e] for i in among for e in vocabulary.candidates[i])
         raise unknown(kind or "entity", label, known)
     if len(keys) > 1:
-        names = " and ".join(repr(words.types[i]) for i, _ in keys)
+        names = " and ".join(repr(vocabulary.types[i]) for i, _ in keys)
         raise InputError(f"{label!r} is known as {names}. Choose one with type= (--type).")
-    return words.entity_ids[keys[0]]
+    return vocabulary.entity_ids[keys[0]]
 
 
 def nearest_facts(context: Context, fact: KnowledgeBase, k: int) -> pd.DataFrame:

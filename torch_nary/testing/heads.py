@@ -1,4 +1,4 @@
-"""The contract of a head, as checks on random facts."""
+"""``check_head``: tests on random facts that a head keeps the contract of ``Head``."""
 
 import json
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.testing import assert_close
 
 from torch_nary.nn import Facts, Head, OpenFacts
-from torch_nary.predictor.blueprint import construct, describe
+from torch_nary.predictor.config import construct, describe
 
 _FACTS, _CANDIDATES, _MAX_ARITY = 12, 5, 5
 
@@ -200,8 +200,8 @@ def _learns(case: _Case) -> None:
 
 
 def _saves(case: _Case) -> None:
-    blueprint = json.loads(json.dumps(describe(case.head)))
-    head = construct(blueprint, [type(case.head)]).double().eval()
+    config = json.loads(json.dumps(describe(case.head)))
+    head = construct(config, [type(case.head)]).double().eval()
     head.load_state_dict(case.head.state_dict())
     assert_close(replace(case, head=head).scores(), case.scores())
 

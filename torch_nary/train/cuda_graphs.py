@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import Module
 
 from torch_nary.nn import Model
-from torch_nary.nn.part import Part
+from torch_nary.nn.configurable import ConfigurableModule
 
 _EAGER = 2  # The passes of a shape before it is recorded. They compile its kernels.
 _GRAPHS = 16  # Each keeps the memory of its pass.
@@ -22,7 +22,11 @@ def can_replay(model: Model) -> bool:
         # A user's subclass or hook may do anything, whatever it inherits.
         ours = type(module).__module__.startswith(("torch.", "torch_nary."))
         hooked = module._forward_hooks or module._forward_pre_hooks
-        return ours and not hooked and (not isinstance(module, Part) or module.replayable)
+        return (
+            ours
+            and not hooked
+            and (not isinstance(module, ConfigurableModule) or module.replayable)
+        )
 
     return all(map(steady, [*model.head.modules(), *model.loss.modules()]))
 

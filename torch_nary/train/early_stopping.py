@@ -1,30 +1,32 @@
-"""Validation during training, and the weights that did best in it."""
+"""Early stopping: validating during training, and keeping the best weights."""
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from torch_nary.data import KnowledgeBase, KnownAnswers
-from torch_nary.data.contest import Contest
+from torch_nary.data.fixed_negatives import FixedNegativesSplit
 from torch_nary.evaluate import EmbeddingScorer, rank_slots, summarize
 from torch_nary.nn import Model
-from torch_nary.train.vectors import Vectors
+from torch_nary.train.encoder_runner import EncoderRunner
 
 _FACTS = 3000  # Validation ranks a fixed sample of at most this many facts,
-_CONTESTS = 50_000  # or of this many that bring their own few negatives.
+_WITH_NEGATIVES = 50_000  # or of this many that bring their own few negatives.
 _VISIBLE = 300_000  # About the most visible slots of their queries, which bounds wide tables.
 
 
 class EarlyStopping:
     """The weights with the highest valid MRR so far, and the validations since."""
 
-    def __init__(self, model: Model, kb: KnowledgeBase, valid: KnowledgeBase, vectors: Vectors):
+    def __init__(
+        self, model: Model, kb: KnowledgeBase, valid: KnowledgeBase, vectors: EncoderRunner
+    ):
         self._model, self._vectors = model, vectors
         order = np.random.default_rng(0).permutation(len(valid))
-        contest = isinstance(valid, Contest)
+        fixed = isinstance(valid, FixedNegativesSplit)
         order = order[: 1 + (valid.arity[order] ** 2).cumsum().searchsorted(_VISIBLE)]
-        self._sample = valid.select(order[: _CONTESTS if contest else _FACTS])
-        raw = contest or kb.rows_recur  # Then a known answer is a good one.
+        self._sample = valid.select(order[: _WITH_NEGATIVES if fixed else _FACTS])
+        raw = fixed or kb.rows_recur  # Then a known answer is a good one.
         self._known = None if raw else KnownAnswers(kb, valid, asked=self._sample)
         self.mrr, self.misses = 0.0, 0
         self.weights: dict[str, Tensor] = {}

@@ -1,5 +1,7 @@
-"""The update of all weights: the dense ones together, and an entity table by its rows."""
+"""The update of the weights, and the schedule of its learning rate."""
 
+import math
+import time
 from collections import defaultdict
 
 import torch
@@ -80,3 +82,44 @@ class Optimizer:
             else:
                 self._rows[key].copy_(value)
         self._dense.load_state_dict(self._dense.state_dict() | {"state": dense})
+
+
+_WARM_UP = 0.05  # The share of a linear schedule in which the learning rate rises.
+
+
+class Schedule:
+    """A run ends with its steps or its time budget, whichever goes first.
+
+    Attributes:
+        steps: How many have been taken.
+        seconds: The time that they took.
+    """
+
+    def __init__(
+        self, settings: Settings, steps_per_epoch: int, steps: int = 0, seconds: float = 0.0
+    ) -> None:
+        self._settings, self._total = settings, settings.steps or settings.epochs * steps_per_epoch
+        self._start, self.steps, self.seconds = time.monotonic() - seconds, steps, seconds
+
+    @property
+    def clock(self) -> float:
+        """The seconds since the run began."""
+        return time.monotonic() - self._start
+
+    @property
+    def done(self) -> float:
+        """The share of the run that is over."""
+        spent = self.seconds / (self._settings.time_budget or math.inf)
+        return max(spent, self.steps / self._total)
+
+    @property
+    def lr(self) -> float:
+        """The rate for the next step."""
+        at, peak = max(self.done, (self.steps + 0.5) / self._total), self._settings.lr
+        if self._settings.schedule == "linear":
+            return peak * min(at / _WARM_UP, (1 - at) / (1 - _WARM_UP))
+        return peak / 10 if self._settings.schedule == "step" and at > 0.5 else peak
+
+    def advance(self, seconds: float | None = None) -> None:
+        """Counts a step. Processes that train together pass the time that they agreed on."""
+        self.steps, self.seconds = self.steps + 1, self.clock if seconds is None else seconds

@@ -1,4 +1,4 @@
-"""What training shows while it runs, on standard error."""
+"""The progress bar that a fit shows on standard error."""
 
 import random
 from contextlib import ExitStack

@@ -10,14 +10,13 @@ from torch import Tensor
 from torch.nn import Module, Parameter
 
 from torch_nary.data import KnowledgeBase
-from torch_nary.data.contest import Contest
+from torch_nary.data.fixed_negatives import FixedNegativesSplit
 from torch_nary.errors import DivergenceError
 from torch_nary.nn import Model
 from torch_nary.ops import Shard
 from torch_nary.train.checkpoint import Groups
 from torch_nary.train.early_stopping import EarlyStopping
-from torch_nary.train.optimizer import Optimizer
-from torch_nary.train.schedule import Schedule
+from torch_nary.train.optimizer import Optimizer, Schedule
 from torch_nary.train.settings import Settings
 from torch_nary.train.step import Step
 
@@ -67,7 +66,7 @@ class Run:
     ) -> Self:
         """A model's run on the facts ``kb``."""
         step = Step(model, kb, settings, rng := np.random.default_rng(seed), shard)
-        if valid and not isinstance(valid, Contest) and not kb.rows_recur:
+        if valid and not isinstance(valid, FixedNegativesSplit) and not kb.rows_recur:
             valid = valid.select(~valid.among(kb))  # A fact that is trained on proves nothing.
         best = EarlyStopping(model, kb, valid, step.vectors) if valid else None
         return cls(model, step, settings, rng, shard, best)

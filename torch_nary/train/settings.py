@@ -1,4 +1,4 @@
-"""How a model is trained."""
+"""``Settings``: the trainer's options, such as epochs, learning rate and negatives."""
 
 import os
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ from typing import Any, Self, get_args
 import numpy as np
 
 from torch_nary.errors import InputError, unknown
-from torch_nary.loader.openings import OPENINGS
+from torch_nary.loader.epochs import OPENINGS
 
 _CHOICES = {
     "optimizer": ("adam", "row-adam", "sgd"),
@@ -44,6 +44,8 @@ class Settings:
         shared_negatives: Whether a batch shares them, or each query has its own.
         filter_negatives: Whether those that make a training fact are skipped, if the loss asks.
         hard_negatives: The largest share of the shared ones that is drawn from the open role.
+        pool_types: Whether queries of small types share a batch and its negatives. It is quicker
+            for a table of many columns, and needs a head that can tell the types apart.
         partial_queries: The share of the queries that lose a random part of their visible slots.
         bfloat16: Whether matrix products use it, on hardware that is faster with it.
         patience: Training stops after this many validations in a row without a better MRR.
@@ -67,6 +69,7 @@ class Settings:
     shared_negatives: bool = True
     filter_negatives: bool = True
     hard_negatives: float = 0.0
+    pool_types: bool = False
     partial_queries: float = 0.0
     bfloat16: bool = False
     patience: int = 8

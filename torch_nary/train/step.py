@@ -1,4 +1,4 @@
-"""The gradient of one share of the training facts."""
+"""One training step on facts: their queries, negatives, loss and gradient."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -12,14 +12,14 @@ from torch import Tensor
 
 from torch_nary.data import KnowledgeBase, QueryBatch
 from torch_nary.loader import Batch, Sample, slot_batches
+from torch_nary.loader.epochs import OpenSlotSampler, epoch_order, epoch_size, fact_weights
 from torch_nary.loader.negatives import OwnNegatives, SharedNegatives, with_pooled_types
-from torch_nary.loader.openings import OpenSlotSampler, epoch_order, epoch_size, fact_weights
-from torch_nary.nn import Model, OpenFacts, Rivals
+from torch_nary.nn import ContrastiveBatch, Model, OpenFacts
 from torch_nary.nn.slots import KeyedFacts
 from torch_nary.ops import Shard, TableRows, cpu, cuda
 from torch_nary.train.cuda_graphs import CudaGraphCache, can_replay
+from torch_nary.train.encoder_runner import Renumbering, runner_for
 from torch_nary.train.settings import Settings
-from torch_nary.train.vectors import Renumbering, vectors_for
 
 _EQUAL = np.empty(0, np.float32)
 _POOL = 512  # The most entities of several columns whose queries share a batch.
@@ -41,13 +41,13 @@ class Step:
     ) -> None:
         self._model, self._kb, self._settings, self._shard = model, kb, settings, shard or Shard()
         self._device = next(model.parameters()).device
-        self.vectors = vectors_for(model.encoder, kb, settings, self._shard)
+        self.vectors = runner_for(model.encoder, kb, settings, self._shard)
         self._renumber = Renumbering(kb.num_entities) if self.vectors.local else None
         self._opener = OpenSlotSampler(kb, settings.open_slots, rng)
         self._weight = fact_weights(kb) if settings.weigh_facts else None
         count, filtered = settings.negatives, settings.filter_negatives and model.loss.filtered
         filtered &= not kb.is_table  # There, a value's rivals are the other rows' values.
-        if kb.is_table and settings.shared_negatives and not model.loss.filtered:
+        if settings.pool_types:
             self._kb = kb = with_pooled_types(kb, min(count or _POOL, _POOL))
         self._sampler = (
             SharedNegatives(kb, count, filtered, rng, settings.hard_negatives)
@@ -129,7 +129,7 @@ class Step:
 
     def _loss(self, rows: TableRows, share: float, *inputs: Tensor) -> Tensor:
         head, (visible, answer, others, skip, weight, importance, *facts) = self._model.head, inputs
-        rivals = Rivals(
+        batch = ContrastiveBatch(
             head.candidates(rows.take(answer)),
             head.candidates(rows.take(others)) if others.dim() == 1 else head.picks(rows, others),
             skip,
@@ -138,7 +138,7 @@ class Step:
         )
         opened = KeyedFacts.of(OpenFacts(*facts[:4]), facts[4] if head.keyed else None)
         with self._autocast():
-            return share * self._model.loss(head, rows.take(visible), opened, rivals)
+            return share * self._model.loss(head, rows.take(visible), opened, batch)
 
     def _autocast(self) -> AbstractContextManager[Any]:
         return (

@@ -1,5 +1,9 @@
 """The training loop."""
 
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 import torch
@@ -9,7 +13,6 @@ from torch_nary.nn import Model
 from torch_nary.ops import Shard
 from torch_nary.train.callbacks import Callback
 from torch_nary.train.checkpoint import Checkpoint
-from torch_nary.train.interrupt import held_interrupt
 from torch_nary.train.run import Run
 from torch_nary.train.settings import Settings
 
@@ -97,3 +100,23 @@ def _agree(model: Model, seed: int, shard: Shard) -> int:
         if parameter not in own:
             shard.copy_first(parameter.data)
     return int(shard.copy_first(torch.tensor(seed)))
+
+
+@contextmanager
+def held_interrupt() -> Iterator[threading.Event]:
+    """The first Ctrl-C only sets the event. A second one interrupts at once."""
+    pressed = threading.Event()
+    in_main = threading.current_thread() is threading.main_thread()
+    if not in_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield pressed
+        return
+
+    def hold(*_: object) -> None:
+        pressed.set()
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+    signal.signal(signal.SIGINT, hold)
+    try:
+        yield pressed
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -7,7 +7,7 @@ import numpy as np
 
 from torch_nary.data import SHARED, KnowledgeBase, Role, Vocabulary
 from torch_nary.data.ragged import pointers
-from torch_nary.data.triples import MAIN_ROLES, triple_roles
+from torch_nary.data.vocabulary import MAIN_ROLES, triple_roles
 from torch_nary.errors import InputError
 from torch_nary.io.formats.rows import EMPTY, Rows, number
 from torch_nary.io.formats.table import find_header
@@ -157,6 +157,8 @@ def _as_facts(
 ) -> KnowledgeBase:
     """A fact per row, whose entities are the cells that ``slot`` marks."""
     entity, labels = number(rows.code[slot], rows.labels)
-    words = Vocabulary(layout, relations, tuple(roles), ("entity",), labels, (0,) * len(labels))
+    vocabulary = Vocabulary(
+        layout, relations, tuple(roles), ("entity",), labels, (0,) * len(labels)
+    )
     ptr = pointers(rows.count(slot))
-    return KnowledgeBase(words, relation, ptr, role, entity)
+    return KnowledgeBase(vocabulary, relation, ptr, role, entity)

@@ -136,7 +136,7 @@ def _as_facts(tables: Sequence[Table], schema: Schema, types: Mapping[str, str])
 
     labels = tuple(chain(*entities.values()))
     label_types = tuple(chain(*([kinds[kind]] * len(own) for kind, own in entities.items())))
-    words = Vocabulary(
+    vocabulary = Vocabulary(
         "table", tuple(relations), tuple(roles), tuple(kinds), labels, label_types, schema
     )
     fact_relation, arity, slot_role, entity, rows = map(np.concatenate, zip(*parts, strict=True))
@@ -145,7 +145,7 @@ def _as_facts(tables: Sequence[Table], schema: Schema, types: Mapping[str, str])
     if alone := np.count_nonzero(arity == 1):
         notes.append(f"Rows with a single cell, each read as a fact of one slot: {alone:,}.")
     said = (*dict.fromkeys(notes), *joined)
-    return KnowledgeBase(words, fact_relation, pointers(arity), slot_role, entity, said, rows)
+    return KnowledgeBase(vocabulary, fact_relation, pointers(arity), slot_role, entity, said, rows)
 
 
 def _types(

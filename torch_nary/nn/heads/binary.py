@@ -1,4 +1,4 @@
-"""What the heads for triples share."""
+"""The base class of the heads that score only triples."""
 
 from torch import Tensor
 

@@ -1,17 +1,17 @@
-"""The contract between a scoring formula and everything else."""
+"""The base class of heads, which score facts from their entities' vectors."""
 
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from torch_nary.nn.part import Part
+from torch_nary.nn.configurable import ConfigurableModule
 from torch_nary.nn.slots import Facts, OpenFacts
 from torch_nary.ops import AnyCandidates, PerQueryCandidates, TableRows, normalize
 from torch_nary.ops.query import Query, Term
 
 
-class Head(Part):
+class Head(ConfigurableModule):
     """Scores facts from their entities' vectors. Higher is more plausible.
 
     A subclass states its formula once, in :meth:`query`. One whose formula is no dot product or

@@ -1,4 +1,4 @@
-"""The default model's head."""
+"""The default model's head: a sum of role-gated entity vectors, mixed by an MLP."""
 
 import torch
 import torch.nn.functional as F

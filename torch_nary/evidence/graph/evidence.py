@@ -4,21 +4,55 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
+from torch.nn import Buffer
 
 from torch_nary.data import QueryBatch
 from torch_nary.evaluate import Scorer
-from torch_nary.evidence.index import FactIndex
+from torch_nary.evidence.graph.fact_index import FactIndex
+from torch_nary.evidence.graph.patterns import Patterns
+from torch_nary.evidence.graph.shortlist import FEATURES, Shortlists, shortlist
 from torch_nary.evidence.indexes import Indexes
-from torch_nary.evidence.patterns import Patterns
 from torch_nary.evidence.reasons import Reason, pattern_reasons
-from torch_nary.evidence.reranker import Reranker
-from torch_nary.evidence.shortlist import shortlist
+from torch_nary.evidence.reranker import ListRanker, linear
+
+_WIDTH = 48
+
+
+class GraphReranker(ListRanker):
+    """Gives log-probabilities ``[B, K + 1]``: of each listed candidate, and of all the others.
+
+    It starts out as the priors, and learns a correction from each candidate's features and from a
+    summary of its list. ``blend`` weighs that against the model alone, and against being linked.
+    """
+
+    def __init__(self, random: torch.Generator | None = None) -> None:
+        super().__init__()
+        self.mean, self.std = Buffer(torch.zeros(FEATURES)), Buffer(torch.ones(FEATURES))
+        self.blend = Buffer(torch.tensor([1.0, 0.0, 0.0]))
+        self.first, self.second = linear(FEATURES, _WIDTH, random), linear(_WIDTH, _WIDTH, random)
+        self.context = linear(_WIDTH, _WIDTH, random)
+        self.listed, self.others = linear(_WIDTH, 1, random, 0), linear(_WIDTH, 1, random, 0)
+        self.float()  # As the features are, whatever PyTorch's default.
+
+    def prepare(self, lists: Shortlists) -> None:
+        sample = lists.features[:4096][lists.column[:4096] >= 0].float()
+        if len(sample) > 1:
+            self.mean[:], self.std[:] = sample.mean(0), sample.std(0).clamp(min=0.1)
+
+    def opinions(self, lists: Shortlists) -> Tensor:
+        scaled = self.first.weight / self.std  # Cheaper than standardising the features.
+        h = F.linear(lists.features.float(), scaled, self.first.bias - scaled @ self.mean).relu_()
+        context = self.context(lists.prior[:, None, :-1].softmax(-1) @ h)
+        listed = self.listed(self.second(h).add_(context).relu_())
+        correction = torch.cat([listed, self.others(context.relu())], 1)[..., 0]
+        return torch.stack([lists.prior + correction, lists.model, lists.linked], -1)
 
 
 @dataclass(frozen=True)
 class GraphEvidence:
-    """What was learnt about patterns. It holds no facts, so it serves any: fewer, or more.
+    """What was learnt about patterns.
 
     Attributes:
         patterns: How often each pattern was right.
@@ -27,7 +61,7 @@ class GraphEvidence:
     """
 
     patterns: Patterns
-    reranker: Reranker
+    reranker: GraphReranker
     scale: float
 
     def scorer(self, model: Scorer, facts: Indexes) -> Scorer:
@@ -61,7 +95,7 @@ class GraphEvidence:
     @classmethod
     def from_state_dict(cls, state: dict[str, Tensor]) -> "GraphEvidence":
         """The inverse of :meth:`state_dict`."""
-        reranker = Reranker(torch.Generator())
+        reranker = GraphReranker(torch.Generator())
         reranker.load_state_dict({key: state[f"reranker.{key}"] for key in reranker.state_dict()})
         keys, counts = state["keys"].long(), state["counts"].float().view(len(state["keys"]), 4)
         return cls(Patterns.of(keys.numpy(), counts.numpy()), reranker, state["scale"].item())

@@ -11,15 +11,15 @@ import numpy as np
 import torch
 
 from torch_nary.data import QueryBatch
-from torch_nary.evidence.counts import batches_by_role
-from torch_nary.evidence.graph_evidence import GraphEvidence
-from torch_nary.evidence.index import FactIndex
-from torch_nary.evidence.patterns import Patterns, count_patterns, sample_slots
-from torch_nary.evidence.reranker import Example, Reranker
-from torch_nary.evidence.shortlist import shortlist
+from torch_nary.evidence.baseline import batches_by_role
+from torch_nary.evidence.graph.evidence import GraphEvidence, GraphReranker
+from torch_nary.evidence.graph.fact_index import FactIndex
+from torch_nary.evidence.graph.patterns import Patterns, count_patterns, sample_slots
+from torch_nary.evidence.graph.shortlist import shortlist
+from torch_nary.evidence.reranker import Example
 from torch_nary.train import Settings
 
-_COUNTED, _EXAMPLES = 100_000, 8_000  # Queries, for the patterns and for the reranker.
+_COUNTED, _EXAMPLES = 100_000, 8_000  # WalkQueries, for the patterns and for the reranker.
 _FITTING = Settings(epochs=4, lr=0.01, batch_size=128, weight_decay=0.3)
 
 
@@ -45,7 +45,7 @@ def fit_auditor(index: FactIndex, patterns: Patterns) -> GraphEvidence:
         lists, _ = shortlist(index, patterns, QueryBatch.of_slots(kb, batch), counts, 1.0, True)
         answer = torch.from_numpy(kb.vocabulary.column[kb.entity[batch]])
         examples.append(Example.of(lists, answer))
-    reranker = Reranker(torch.Generator().manual_seed(0))
+    reranker = GraphReranker(torch.Generator().manual_seed(0))
     reranker.fit(examples, _FITTING, rng)
     return GraphEvidence(patterns, reranker, 1.0)
 
@@ -55,7 +55,7 @@ def score_slots(index: FactIndex, evidence: GraphEvidence, slots: np.ndarray) ->
 
     ``evidence`` is from :func:`fit_auditor`.
     """
-    kb, words = index.kb, index.kb.vocabulary
+    kb, vocabulary = index.kb, index.kb.vocabulary
     own, rivals = np.empty((2, len(kb.role)))
     rival = np.empty(len(kb.role), np.int64)
     group = index.graph.slots["group"]
@@ -70,23 +70,23 @@ def score_slots(index: FactIndex, evidence: GraphEvidence, slots: np.ndarray) ->
         query, known = index.known.others(queries)
         answers = np.bincount(query, minlength=len(batch))
         new = np.where(answers > 0, several[role], 1)
-        row, column = np.arange(len(batch)), words.column[kb.entity[batch]]
+        row, column = np.arange(len(batch)), vocabulary.column[kb.entity[batch]]
         own[batch] = np.exp(chance[row, column], dtype=float) * new
-        chance[query, words.column[known]] = np.log((1 / new - 1)[query] / answers[query])
+        chance[query, vocabulary.column[known]] = np.log((1 / new - 1)[query] / answers[query])
         chance[row, column] = -np.inf
         best = chance.argmax(1)
-        rival[batch] = words.candidates[words.role_type[role]][best]
+        rival[batch] = vocabulary.candidates[vocabulary.role_type[role]][best]
         rivals[batch] = np.exp(chance[row, best]) * new
     return SlotScores(own[slots], rival[slots], rivals[slots])
 
 
 def _counts(index: FactIndex, slots: np.ndarray) -> Iterator[tuple[int, np.ndarray, torch.Tensor]]:
     """A role, some of its slots, and the log of how often other facts have each candidate there."""
-    kb, words = index.kb, index.kb.vocabulary
+    kb, vocabulary = index.kb, index.kb.vocabulary
     for role, candidates, batches in batches_by_role(kb, slots):
         count = index.count(role, candidates)
         prior = np.log(index.expected(role, count), dtype=np.float32)
         for batch in batches:
-            scores, column = np.tile(prior, (len(batch), 1)), words.column[kb.entity[batch]]
+            scores, column = np.tile(prior, (len(batch), 1)), vocabulary.column[kb.entity[batch]]
             scores[np.arange(len(batch)), column] = np.log(index.expected(role, count[column] - 1))
             yield role, batch, torch.from_numpy(scores)

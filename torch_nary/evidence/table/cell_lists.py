@@ -9,9 +9,9 @@ from torch import Tensor
 
 from torch_nary.data import QueryBatch
 from torch_nary.data.ragged import split_by
-from torch_nary.evidence.groupings import GROUPINGS, Groupings
-from torch_nary.evidence.groups import RowIndex
-from torch_nary.evidence.shortlist import EMPTY_PRIOR
+from torch_nary.evidence.reranker import EMPTY_PRIOR
+from torch_nary.evidence.table.groupings import GROUPINGS, Groupings
+from torch_nary.evidence.table.groups import RowIndex
 from torch_nary.ops import cpu
 from torch_nary.ops.cpu.indexing import top
 
@@ -66,12 +66,12 @@ def cell_lists(
         chances: Each model's probabilities, ``[queries, candidates]``.
         left_out: For queries from the indexed rows, what each one's own row adds to the counts.
     """
-    words, count = queries.vocabulary, len(queries)
+    vocabulary, count = queries.vocabulary, len(queries)
     target = rows.column[queries.open_role]
     left_out = np.zeros(count) if left_out is None else left_out
     prior, unseen = plain_chances(rows, queries, left_out)
-    same_type = words.role_type[queries.role] == queries.type[0]
-    visible = queries.query[same_type], words.column[queries.entity[same_type]]
+    same_type = vocabulary.role_type[queries.role] == queries.type[0]
+    visible = queries.query[same_type], vocabulary.column[queries.entity[same_type]]
     echo = np.zeros(prior.shape, bool)
     echo[visible] = True
 
@@ -85,7 +85,7 @@ def cell_lists(
     for own, part in split_by(target[order], order):
         runs, groups = rows.matching(queries.select(part), own, groupings.columns[own])
         counted = (runs, groups.entity, groups.count, exact.ptr, exact.entity, exact.count)
-        asked = (part, queries.answer.copy(), left_out, words.column, groupings.alpha[own])
+        asked = (part, queries.answer.copy(), left_out, vocabulary.column, groupings.alpha[own])
         _list(*asked, *counted, weight, column, shares, sums)
 
     at, listed = torch.from_numpy(column.clip(min=0)), torch.from_numpy(column >= 0)
@@ -93,7 +93,9 @@ def cell_lists(
     rest = (models * torch.from_numpy(weight > 0)).sum(2, keepdim=True)
     new = torch.from_numpy(unseen).float().expand(len(models), -1)[..., None]
     logs = torch.cat([values * (1 - new), rest * (1 - new), new], 2).log_().permute(1, 2, 0)
-    roles = np.bincount(words.role_relation, minlength=len(words.relations))[queries.relation]
+    roles = np.bincount(vocabulary.role_relation, minlength=len(vocabulary.relations))[
+        queries.relation
+    ]
     sizes = (queries.size, (roles - 1 - queries.size - queries.unseen).clip(min=0), queries.unseen)
     echo = np.take_along_axis(echo, column.clip(min=0), 1) & (column >= 0)
     lists = CellLists(
@@ -116,8 +118,8 @@ def plain_chances(
 
     It is 0 for a candidate that no row has, and for one that the open cell holds already.
     """
-    words = queries.vocabulary
-    candidates = words.candidates[queries.type[0]]
+    vocabulary = queries.vocabulary
+    candidates = vocabulary.candidates[queries.type[0]]
     roles, role = np.unique(queries.open_role, return_inverse=True)
     count, extra, per_row, elsewhere, unseen = map(
         np.array, zip(*map(rows.frequencies, roles), strict=True)
@@ -129,13 +131,13 @@ def plain_chances(
 
     own = np.flatnonzero(left_out)
     answer, role_of, less = queries.answer[own], role[own], left_out[own] * (1 + 1e-9)
-    left = count[role_of, words.column[answer]] - less
+    left = count[role_of, vocabulary.column[answer]] - less
     other = elsewhere[role_of] * (rows.occurs[answer] > less)
-    chance[own, words.column[answer]] = np.where(
+    chance[own, vocabulary.column[answer]] = np.where(
         left > 0, (left + extra[role_of]) * per_row[role_of], other
     )
     held = queries.role == queries.open_role[queries.query]
-    chance[queries.query[held], words.column[queries.entity[held]]] = 0
+    chance[queries.query[held], vocabulary.column[queries.entity[held]]] = 0
     return chance, np.where(chance.any(1), unseen[role], 1)
 
 

@@ -19,9 +19,18 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from torch_nary.evidence.ballot import KNOWN, LINKED, VISIBLE, Ballot, cast, counts, meet, reset
+from torch_nary.evidence.graph.fact_index import WalkGraph, WalkQueries
+from torch_nary.evidence.graph.matches import (
+    KNOWN,
+    LINKED,
+    VISIBLE,
+    MatchBuffer,
+    is_candidate,
+    note_group,
+    record_match,
+    reset,
+)
 from torch_nary.evidence.hashing import mix
-from torch_nary.evidence.index import Graph, Queries
 from torch_nary.ops import cpu
 from torch_nary.ops.cpu.indexing import top
 from torch_nary.ops.cpu.simd import prefetch
@@ -48,8 +57,10 @@ class _Query(NamedTuple):
 
 
 @cpu.kernel(nogil=True)
-def walk(graph: Graph, queries: Queries, q: int, ballot: Ballot) -> tuple[np.ndarray, np.ndarray]:
-    """Fills the ballot for query ``q``, and returns its patterns and votes."""
+def walk(
+    graph: WalkGraph, queries: WalkQueries, q: int, buffer: MatchBuffer
+) -> tuple[np.ndarray, np.ndarray]:
+    """Fills the buffer for query ``q``, and returns its patterns and matches."""
     query = _Query(
         mix(mix(queries.relation[q], queries.open_role[q]), min(queries.missing[q], 1)),
         queries.open_role[q],
@@ -58,37 +69,39 @@ def walk(graph: Graph, queries: Queries, q: int, ballot: Ballot) -> tuple[np.nda
         queries.entity[queries.ptr[q] : queries.ptr[q + 1]],
         queries.known[queries.known_ptr[q] : queries.known_ptr[q + 1]],
     )
-    reset(ballot, queries.type[q])
-    state, mark = ballot.state[0], ballot.mark
+    reset(buffer, queries.type[q])
+    state, mark = buffer.state[0], buffer.mark
     for e in query.known:
         mark[e] |= KNOWN
     for u, e in enumerate(query.visible):
         mark[e] |= VISIBLE
-        cast(ballot, (mix(query.key, query.roles[u]), ECHO, 1), e, (-1, u, -1, 1 << (u & 63)), 1.0)
+        record_match(
+            buffer, (mix(query.key, query.roles[u]), ECHO, 1), e, (-1, u, -1, 1 << (u & 63)), 1.0
+        )
 
-    first = state.votes
-    _links(graph, query, ballot)
-    last = state.votes
+    first = state.matches
+    _links(graph, query, buffer)
+    last = state.matches
     for i in range(first, last):
-        mark[ballot.votes[i].entity] |= LINKED
-    _analogies(graph, query, ballot)
-    _paths(graph, query, ballot, first, last)
+        mark[buffer.matches[i].entity] |= LINKED
+    _analogies(graph, query, buffer)
+    _paths(graph, query, buffer, first, last)
 
     for i in range(last):
-        mark[ballot.votes[i].entity] = 0
+        mark[buffer.matches[i].entity] = 0
     for e in query.known:
         mark[e] = 0
-    return ballot.patterns[: state.patterns], ballot.votes[: state.votes]
+    return buffer.patterns[: state.patterns], buffer.matches[: state.matches]
 
 
 @cpu.kernel()
-def _links(graph: Graph, query: _Query, ballot: Ballot) -> None:
-    slots, mark = graph.slots, ballot.mark
+def _links(graph: WalkGraph, query: _Query, buffer: MatchBuffer) -> None:
+    slots, mark = graph.slots, buffer.mark
     for u, source in enumerate(query.visible):
         degree = _degree(graph, source)
         for i in range(min(degree, _FACTS // len(query.visible))):
             entry, low, high = _reach(graph, graph.start[source] + i)
-            key, matched, covers, rarest = _match(graph, query, mark, low, -1)
+            key, matched, covers, rarest = _overlap(graph, query, mark, low, -1)
             # A fact counts once, when it is entered by its rarest match.
             if low == query.hidden or rarest != u << 16 | entry - low:
                 continue
@@ -96,22 +109,22 @@ def _links(graph: Graph, query: _Query, ballot: Ballot) -> None:
                 e, role = slots[s].entity, slots[s].role
                 if not mark[e] & VISIBLE:
                     pattern = (mix(key, role), LINK, matched)
-                    cast(ballot, pattern, e, (-1, entry, s, covers), 1 / degree)
+                    record_match(buffer, pattern, e, (-1, entry, s, covers), 1 / degree)
                     if mark[e] & KNOWN and role == query.open_role:
-                        meet(ballot, slots[s].group)
+                        note_group(buffer, slots[s].group)
 
 
 @cpu.kernel()
-def _paths(graph: Graph, query: _Query, ballot: Ballot, first: int, last: int) -> None:
-    """Goes on from the links among the votes ``first:last``."""
+def _paths(graph: WalkGraph, query: _Query, buffer: MatchBuffer, first: int, last: int) -> None:
+    """Goes on from the links among the matches ``first:last``."""
     slots, bridges, allowed = graph.slots, min(last - first, _BRIDGES), 0
     for i in range(bridges):
         parent = first + i * (last - first) // bridges
-        link = ballot.votes[parent]
+        link = buffer.matches[parent]
         start, degree = graph.start[link.entity], _degree(graph, link.entity)
         for j in range(min(degree, _AHEAD)):
             prefetch(slots, graph.by_entity[start + j])
-        link_key, matched = ballot.pattern_keys[link.pattern], ballot.patterns[link.pattern].matched
+        link_key, matched = buffer.pattern_keys[link.pattern], buffer.patterns[link.pattern].matched
         allowed += _STEPS // bridges  # What one bridge leaves over goes to the next.
         for j in range(degree):
             if allowed <= 0:
@@ -123,17 +136,17 @@ def _paths(graph: Graph, query: _Query, ballot: Ballot, first: int, last: int) -
             key = mix(mix(link_key, slots[low].relation), slots[entry].role)
             for s in range(low, high):
                 e = slots[s].entity
-                if s != entry and counts(ballot, e):
+                if s != entry and is_candidate(buffer, e):
                     # Reaching an entity that is already at hand is another pattern.
-                    pattern = (mix(key, 4 * slots[s].role + ballot.mark[e]), PATH, matched)
-                    cast(ballot, pattern, e, (parent, entry, s, link.covers), 1 / degree)
+                    pattern = (mix(key, 4 * slots[s].role + buffer.mark[e]), PATH, matched)
+                    record_match(buffer, pattern, e, (parent, entry, s, link.covers), 1 / degree)
 
 
 @cpu.kernel()
-def _analogies(graph: Graph, query: _Query, ballot: Ballot) -> None:
-    slots, mark, hidden = graph.slots, ballot.mark, query.hidden
+def _analogies(graph: WalkGraph, query: _Query, buffer: MatchBuffer) -> None:
+    slots, mark, hidden = graph.slots, buffer.mark, query.hidden
     hidden_end = hidden + slots[hidden].arity if hidden >= 0 else hidden
-    for group in _likest_groups(graph, query, ballot):
+    for group in _likest_groups(graph, query, buffer):
         members = graph.members[graph.group_start[group] : graph.group_start[group + 1]]
         read, common, entry, own = min(len(members), _MEMBERS), 0, 0, False
         for j in range(read):
@@ -142,36 +155,36 @@ def _analogies(graph: Graph, query: _Query, ballot: Ballot) -> None:
                 common, entry = common + 1, members[j, 0]
         if own or not common:
             continue
-        key, matched, covers, _ = _match(graph, query, mark, entry - slots[entry].place, entry)
+        key, matched, covers, _ = _overlap(graph, query, mark, entry - slots[entry].place, entry)
         theirs, ours = common / read, min(common * len(members) / read / len(query.known), 1)
         key = mix(mix(mix(key, -2 - min(int(np.log2(common)), 3)), int(4 * theirs)), int(3 * ours))
         for j in range(read):
             s, e = members[j, 0], members[j, 1]
-            if counts(ballot, e):
+            if is_candidate(buffer, e):
                 pattern = (mix(key, mark[e]), ANALOGY, matched)
-                cast(ballot, pattern, e, (common, entry, s, covers), (theirs * ours) ** 2)
+                record_match(buffer, pattern, e, (common, entry, s, covers), (theirs * ours) ** 2)
 
 
 @cpu.kernel()
-def _likest_groups(graph: Graph, query: _Query, ballot: Ballot) -> np.ndarray:
+def _likest_groups(graph: WalkGraph, query: _Query, buffer: MatchBuffer) -> np.ndarray:
     """The groups whose answers seem, from a sample, to agree best with the known ones."""
     answers = query.known[:_ANSWERS]
     for e in answers:
         pair = np.searchsorted(graph.pairs, e << 32 | query.open_role)
         start = graph.pair_start[pair]
         for i in range(start, min(graph.pair_start[pair + 1], start + _SOUGHT // len(answers))):
-            meet(ballot, graph.pair_groups[i])
-    groups = ballot.groups[: ballot.state[0].groups]
+            note_group(buffer, graph.pair_groups[i])
+    groups = buffer.groups[: buffer.state[0].groups]
     likeness = np.empty(len(groups), np.float32)
     for i, group in enumerate(groups):
         size = graph.group_start[group + 1] - graph.group_start[group]
-        likeness[i] = ballot.overlap[group] ** 2 / size if size > 1 else 0
-        ballot.overlap[group] = 0
+        likeness[i] = buffer.overlap[group] ** 2 / size if size > 1 else 0
+        buffer.overlap[group] = 0
     return groups[top(likeness, _ANALOGIES)]
 
 
 @numba.njit(inline="always")
-def _match(graph: Graph, query: _Query, mark: np.ndarray, low: int, but: int) -> tuple:
+def _overlap(graph: WalkGraph, query: _Query, mark: np.ndarray, low: int, but: int) -> tuple:
     """How the fact that starts at slot ``low`` meets the visible slots, apart from slot ``but``.
 
     Gives a key, the number of matches, their visible slots as bits, and the match of the rarest
@@ -191,7 +204,7 @@ def _match(graph: Graph, query: _Query, mark: np.ndarray, low: int, but: int) ->
 
 
 @numba.njit(inline="always")
-def _reach(graph: Graph, at: int) -> tuple[int, int, int]:
+def _reach(graph: WalkGraph, at: int) -> tuple[int, int, int]:
     """The slot at this place of ``by_entity``, and the bounds of its fact."""
     soon = graph.by_entity[min(at + _AHEAD, len(graph.by_entity) - 1)]
     prefetch(graph.slots, soon - 1)
@@ -202,5 +215,5 @@ def _reach(graph: Graph, at: int) -> tuple[int, int, int]:
 
 
 @numba.njit(inline="always")
-def _degree(graph: Graph, entity: int) -> int:
+def _degree(graph: WalkGraph, entity: int) -> int:
     return graph.start[entity + 1] - graph.start[entity]

@@ -1,4 +1,4 @@
-"""Facts and queries as the flat arrays that the walk reads."""
+"""The index of facts that a walk reads: flat arrays of slots, by entity and by query."""
 
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -25,7 +25,7 @@ SLOT = np.dtype(
 """All that the walk needs of a slot, side by side: it waits for memory more than it computes."""
 
 
-class Graph(NamedTuple):
+class WalkGraph(NamedTuple):
     """The ``slots``, and three ways to find them. A *group* is the slots that answer one query.
 
     Attributes:
@@ -46,7 +46,7 @@ class Graph(NamedTuple):
     members: np.ndarray
 
 
-class Queries(NamedTuple):
+class WalkQueries(NamedTuple):
     """Open slots. Query ``q`` sees ``ptr[q]:ptr[q + 1]`` of ``role`` and ``entity``.
 
     Attributes:
@@ -94,7 +94,7 @@ class FactIndex:
         slots["place"], slots["arity"] = np.arange(len(slots)) - kb.ptr[kb.fact], kb.arity[kb.fact]
         slots["group"][by_group] = np.repeat(np.arange(len(per_group)), per_group)
         narrow = partial(np.array, dtype=np.int32)
-        self.graph = Graph(
+        self.graph = WalkGraph(
             slots,
             narrow(kb.vocabulary.entity_types),
             narrow(pointers(self.degree)),
@@ -106,7 +106,7 @@ class FactIndex:
             narrow(np.stack([by_group, kb.entity[by_group]], 1)),
         )
 
-    def queries(self, queries: QueryBatch, leave_one_out: bool = False) -> Queries:
+    def queries(self, queries: QueryBatch, leave_one_out: bool = False) -> WalkQueries:
         """With ``leave_one_out``, the queries are from the indexed facts, and hide their own."""
         # A bounded walk depends on the order of the visible slots, which must mean nothing.
         order = np.lexsort((queries.entity, queries.role, queries.query))
@@ -123,7 +123,7 @@ class FactIndex:
             pointers(np.bincount(asker, minlength=len(queries))),
             known,
         )
-        return Queries(*(array.astype(np.int64) for array in arrays))
+        return WalkQueries(*(array.astype(np.int64) for array in arrays))
 
     def missing(self, queries: QueryBatch) -> np.ndarray:
         """How many roles each query lacks that the training facts of its relation usually have."""
@@ -145,11 +145,11 @@ class FactIndex:
 
     @cached_property
     def _good_turing(self) -> np.ndarray:
-        words = self.kb.vocabulary
+        vocabulary = self.kb.vocabulary
         seen = np.zeros((self.kb.num_roles, _RARE + 2))  # Entities, by role and count.
         role, times = self.graph.pairs & 0xFFFFFFFF, np.diff(self.graph.pair_start)
         np.add.at(seen, (role, times.clip(max=_RARE + 1)), 1)
-        seen[:, 0] = words.num_candidates - seen.sum(1)
+        seen[:, 0] = vocabulary.num_candidates - seen.sum(1)
         count = np.arange(_RARE)
         return ((count + 1) * seen[:, 1:-1] + 2 * count + 0.1) / (seen[:, :_RARE] + 2)
 

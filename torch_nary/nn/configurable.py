@@ -1,4 +1,4 @@
-"""The base of everything that a saved model is rebuilt from."""
+"""The base class of encoders, heads and losses, which records their constructor arguments."""
 
 import inspect
 from typing import Any, Self
@@ -6,7 +6,7 @@ from typing import Any, Self
 from torch.nn import Module
 
 
-class Part(Module):
+class ConfigurableModule(Module):
     """A module that remembers its constructor's arguments, so that it can be saved unpickled.
 
     Defaults are remembered too, so a saved model does not change when they do.
@@ -41,5 +41,5 @@ class Part(Module):
         """The ``arguments``, with any part that has been swapped for another since construction."""
         children = self.named_children()
         return self.arguments | {
-            k: v for k, v in children if isinstance(self.arguments.get(k), Part)
+            k: v for k, v in children if isinstance(self.arguments.get(k), ConfigurableModule)
         }

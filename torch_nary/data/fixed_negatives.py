@@ -11,7 +11,7 @@ from torch_nary.data.knowledge_base import KnowledgeBase
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Contest(KnowledgeBase):
+class FixedNegativesSplit(KnowledgeBase):
     """Facts whose slot ``s`` competes with the entities ``negatives[row[s]]``, and no others.
 
     ``negatives`` may be a memory map: selecting facts never copies it.
@@ -21,7 +21,7 @@ class Contest(KnowledgeBase):
     row: np.ndarray = field(kw_only=True)
 
     @classmethod
-    def of(cls, kb: KnowledgeBase, negatives: np.ndarray, row: np.ndarray) -> "Contest":
+    def of(cls, kb: KnowledgeBase, negatives: np.ndarray, row: np.ndarray) -> "FixedNegativesSplit":
         arrays = (kb.relation, kb.ptr, kb.role, kb.entity)
         return cls(kb.vocabulary, *arrays, count=kb.count, negatives=negatives, row=row)
 
@@ -31,11 +31,11 @@ class Contest(KnowledgeBase):
         arrays = (self.relation, self.ptr, self.role, self.entity)
         return KnowledgeBase(self.vocabulary, *arrays, count=self.count)
 
-    def contenders(self, slots: np.ndarray) -> np.ndarray:
+    def candidates(self, slots: np.ndarray) -> np.ndarray:
         """``[slots, 1 + negatives]``: each slot's entity, then its negatives."""
         return np.column_stack([self.entity[slots], self.negatives[self.row[slots]]])
 
-    def select(self, facts: np.ndarray | slice) -> "Contest":
+    def select(self, facts: np.ndarray | slice) -> "FixedNegativesSplit":
         facts = np.arange(len(self))[facts]
         return self.of(self.plain.select(facts), self.negatives, self.row[self.slots_of(facts)])
 

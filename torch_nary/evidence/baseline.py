@@ -14,7 +14,7 @@ _VISIT = 100  # The steps that a fact takes, where a candidate takes one: it is 
 _SCORES, _QUERIES = 1 << 21, 512  # The most per batch.
 
 
-class Counts:
+class CountBaseline:
     """Ranks a candidate by the rows of ``lookup`` in which it fills the open role.
 
     Each counts 1,000 times more for every visible slot of the query that it has too. That factor
@@ -59,9 +59,9 @@ def batches_by_role(
     kb: KnowledgeBase, slots: np.ndarray
 ) -> Iterator[tuple[int, np.ndarray, list[np.ndarray]]]:
     """Each role among ``slots``, its candidates, and its slots in batches."""
-    words, slots = kb.vocabulary, slots[kb.role[slots].argsort(kind="stable")]
+    vocabulary, slots = kb.vocabulary, slots[kb.role[slots].argsort(kind="stable")]
     for role, group in split_by(kb.role[slots], slots):
-        candidates = words.candidates[words.role_type[role]]
+        candidates = vocabulary.candidates[vocabulary.role_type[role]]
         size = np.clip(_SCORES // len(candidates), 1, _QUERIES)
         yield role, candidates, np.split(group, np.arange(size, len(group), size))
 

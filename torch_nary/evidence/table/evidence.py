@@ -9,20 +9,20 @@ from torch import Tensor
 
 from torch_nary.data import QueryBatch
 from torch_nary.evaluate import Scorer
-from torch_nary.evidence.cell_lists import OTHERS, ROWS, UNSEEN, CellLists, cell_lists
-from torch_nary.evidence.cell_reranker import CellReranker
-from torch_nary.evidence.graph_evidence import GraphEvidence
-from torch_nary.evidence.groupings import GROUPINGS, Groupings
+from torch_nary.evidence.graph.evidence import GraphEvidence
 from torch_nary.evidence.indexes import Indexes
 from torch_nary.evidence.reasons import Claim, Reason, Slots, counted
 from torch_nary.evidence.reranker import Example
+from torch_nary.evidence.table.cell_lists import OTHERS, ROWS, UNSEEN, CellLists, cell_lists
+from torch_nary.evidence.table.groupings import GROUPINGS, Groupings
+from torch_nary.evidence.table.reranker import CellReranker
 from torch_nary.loader import query_batches
 from torch_nary.ops import checked
 
 
 @dataclass(frozen=True)
 class TableEvidence:
-    """What was learnt about a table's columns. It holds no rows, so it serves any.
+    """What was learnt about a table's columns.
 
     Attributes:
         groupings: What each column's rows are grouped by.
@@ -55,7 +55,7 @@ class TableEvidence:
             batch = asked.select(part)
             support = self._support(facts, batch, answers.ravel()[part])
             for i, slots in self._conditions(facts.rows.column, batch, support, most):
-                claims[part[i]].append(Claim(*heads[part[i]], slots))
+                claims[part[i]].append(Claim(*heads[int(part[i])], slots))
         found = counted(facts.lookup, claims)
         # An answer that no group has rests on links, or on how common it is.
         if self.links and len(bare := np.flatnonzero([not reasons for reasons in found])):
@@ -84,12 +84,12 @@ class TableEvidence:
 
     def _support(self, facts: Indexes, queries: QueryBatch, answer: np.ndarray) -> np.ndarray:
         """``[queries, groups]``: what each group adds to the probability of a query's answer."""
-        words = queries.vocabulary
-        chosen = torch.zeros(len(queries), len(words.candidates[queries.type[0]]))
-        chosen[np.arange(len(queries)), words.column[answer]] = 1  # So that it is listed.
+        vocabulary = queries.vocabulary
+        chosen = torch.zeros(len(queries), len(vocabulary.candidates[queries.type[0]]))
+        chosen[np.arange(len(queries)), vocabulary.column[answer]] = 1  # So that it is listed.
         lists, _ = cell_lists(facts.rows, self.groupings, queries, [chosen])
         gate, alpha, _ = self.reranker.weigh_groups(lists)
-        listed = lists.column == torch.from_numpy(words.column[answer])[:, None]
+        listed = lists.column == torch.from_numpy(vocabulary.column[answer])[:, None]
         share = (lists.features[:, :OTHERS] * listed[..., None]).sum(1)
         rows = lists.groups[..., ROWS]
         return (share * rows / (rows + alpha) * gate.clamp(min=1e-6) ** 0.25).numpy()

@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from torch_nary.data.keys import RELATION, slot_keys
-from torch_nary.evidence.groups import RowIndex
 from torch_nary.evidence.hashing import EMPTY, cell_of, empty_cells, mix
+from torch_nary.evidence.table.groups import RowIndex
 from torch_nary.ops import cpu
 
 _KEPT = (7, 3, 2, 1, 1)  # The most groupings of one column, of two, and so on.

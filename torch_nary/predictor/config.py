@@ -8,9 +8,9 @@ from torch import Tensor
 
 from torch_nary import nn
 from torch_nary.errors import InputError
-from torch_nary.nn.part import Part
+from torch_nary.nn.configurable import ConfigurableModule
 
-KINDS: dict[str, type[Part]] = {
+KINDS: dict[str, type[ConfigurableModule]] = {
     "model": nn.Model,
     "ensemble": nn.Ensemble,
     "lookupencoder": nn.LookupEncoder,
@@ -46,7 +46,7 @@ _KEYS = {kind: key for key, kind in KINDS.items()}
 
 def describe(value: Any) -> Any:
     """A part, or one of its arguments, in what JSON can hold."""
-    if isinstance(value, Part):
+    if isinstance(value, ConfigurableModule):
         name = type(value).__name__
         origin = {"kind": _KEYS[type(value)]} if type(value) in _KEYS else {"own": name}
         if "*" in value.arguments:
@@ -64,33 +64,31 @@ def describe(value: Any) -> Any:
     )
 
 
-def construct(blueprint: Any, own: Iterable[type[Part]]) -> Any:
+def construct(config: Any, own: Iterable[type[ConfigurableModule]]) -> Any:
     """The inverse of :func:`describe`. A user's classes come from ``own``, never by import."""
     own = list(own)
-    if isinstance(blueprint, list):
-        return [construct(item, own) for item in blueprint]
-    if not isinstance(blueprint, dict):
-        return blueprint
-    if "kind" in blueprint:
-        kind = KINDS[blueprint["kind"]]
+    if isinstance(config, list):
+        return [construct(item, own) for item in config]
+    if not isinstance(config, dict):
+        return config
+    if "kind" in config:
+        kind = KINDS[config["kind"]]
     else:
-        name, classes = blueprint["own"], {kind.__name__: kind for kind in own}
+        name, classes = config["own"], {kind.__name__: kind for kind in own}
         if name not in classes:
             raise InputError(
                 f"This model uses the class {name}, which is not part of torch_nary. "
                 f"Pass it to load as head={name}, or as encoder= or loss=."
             )
         kind = classes[name]
-    return kind(**{key: construct(value, own) for key, value in blueprint["arguments"].items()})
+    return kind(**{key: construct(value, own) for key, value in config["arguments"].items()})
 
 
-def with_kinds(blueprint: Any) -> Any:
-    """A blueprint of format 1, which had class names: in lower case, those are the keys."""
-    if isinstance(blueprint, list):
-        return [with_kinds(item) for item in blueprint]
-    if not isinstance(blueprint, dict):
-        return blueprint
-    origin = (
-        {"kind": blueprint["part"].lower()} if "part" in blueprint else {"own": blueprint["own"]}
-    )
-    return origin | {"arguments": {k: with_kinds(v) for k, v in blueprint["arguments"].items()}}
+def with_kinds(config: Any) -> Any:
+    """A config of format 1, which had class names: in lower case, those are the keys."""
+    if isinstance(config, list):
+        return [with_kinds(item) for item in config]
+    if not isinstance(config, dict):
+        return config
+    origin = {"kind": config["part"].lower()} if "part" in config else {"own": config["own"]}
+    return origin | {"arguments": {k: with_kinds(v) for k, v in config["arguments"].items()}}

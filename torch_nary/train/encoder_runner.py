@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from torch_geometric.data import HeteroData
 
 
-class Vectors:
+class EncoderRunner:
     """A pass of the encoder over all entities, with the step's facts hidden.
 
     Attributes:
@@ -70,7 +70,7 @@ class Vectors:
         return TableRows.collecting(x, self._space[:size], source)
 
 
-class _Subset(Vectors):
+class _Subset(EncoderRunner):
     """Encodes only the step's entities."""
 
     local = True
@@ -84,7 +84,7 @@ class _Subset(Vectors):
         return self.encoder.subset(self._tensor(np.arange(self._entities)[self.shard.own].copy()))
 
 
-class _Table(Vectors):
+class _Table(EncoderRunner):
     """Reads the step's rows where they lie: in this process's table, or in the others'."""
 
     local = True
@@ -126,7 +126,7 @@ class _Table(Vectors):
             self.table.data = self.shard.whole(self.table.data, self._entities)
 
 
-class _Sampled(Vectors):
+class _Sampled(EncoderRunner):
     """Encodes the step's entities from sampled neighbourhoods."""
 
     local = True
@@ -134,7 +134,7 @@ class _Sampled(Vectors):
     def around(self, passing: MessagePassing, settings: Settings, neighbors: int) -> "_Sampled":
         inputs, layers, aggr, self._propagate = passing
         self._sampler = loader.FactNeighborSampler(self._kb, [neighbors] * layers, aggr)
-        self._inputs = vectors_for(inputs, self._kb, settings, self.shard)
+        self._inputs = runner_for(inputs, self._kb, settings, self.shard)
         self.table = self._inputs.table
         return self
 
@@ -160,7 +160,9 @@ class _Sampled(Vectors):
         self._inputs.release()
 
 
-def vectors_for(encoder: Encoder, kb: KnowledgeBase, settings: Settings, shard: Shard) -> Vectors:
+def runner_for(
+    encoder: Encoder, kb: KnowledgeBase, settings: Settings, shard: Shard
+) -> EncoderRunner:
     """The cheapest way that suits the encoder and the optimiser."""
     context = (encoder, kb, shard, next(encoder.parameters(), torch.empty(0)).device)
     encoder.prepare(kb.to_hetero_data)
@@ -172,7 +174,7 @@ def vectors_for(encoder: Encoder, kb: KnowledgeBase, settings: Settings, shard: 
     sparse |= settings.optimizer == "sgd" and not settings.weight_decay
     if (table := encoder.entity_table) is not None and (sparse or shard.count > 1):
         return _Table(*context).deal_out(table, sparse)
-    return Vectors(*context)
+    return EncoderRunner(*context)
 
 
 class Renumbering:

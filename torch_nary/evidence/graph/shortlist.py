@@ -8,10 +8,9 @@ import torch
 from torch import Tensor
 
 from torch_nary.data import QueryBatch
-from torch_nary.evidence.ballot import Ballot, new_ballot
-from torch_nary.evidence.hashing import EMPTY
-from torch_nary.evidence.index import FactIndex, Graph, Queries
-from torch_nary.evidence.patterns import (
+from torch_nary.evidence.graph.fact_index import FactIndex, WalkGraph, WalkQueries
+from torch_nary.evidence.graph.matches import MatchBuffer, new_buffer
+from torch_nary.evidence.graph.patterns import (
     CASES,
     DISTINCT,
     QUERIES,
@@ -20,15 +19,16 @@ from torch_nary.evidence.patterns import (
     precision,
     rows_of,
 )
-from torch_nary.evidence.walk import ECHO, walk
+from torch_nary.evidence.graph.walk import ECHO, walk
+from torch_nary.evidence.hashing import EMPTY
+from torch_nary.evidence.reranker import EMPTY_PRIOR
 from torch_nary.ops import cpu
 from torch_nary.ops.cpu.indexing import top
 
 LENGTH = 64
-EMPTY_PRIOR = -80  # That of a place that stands for no candidate.
 _TASK = 64  # Queries per task.
 
-# What a candidate's votes add up to, for links with echoes, paths, and analogies. First chances,
+# What a candidate's matches add up to, for links with echoes, paths, and analogies. First chances,
 BEST, SECOND, TOTAL, REPEATED, BEST_RULE, TOTAL_RULE, BEST_SHARE, TOTAL_SHARE = range(8)
 BEST_WEIGHT, WEIGHT = range(8, 10)
 # and then counts.
@@ -73,17 +73,17 @@ def shortlist(
     """
     chance = scores.to("cpu", torch.float32)
     chance.sub_(chance.amax(1, keepdim=True)).mul_(scale).clamp_(min=-50).exp_()
-    queries, words = index.queries(asked, leave_one_out), asked.vocabulary
+    queries, vocabulary = index.queries(asked, leave_one_out), asked.vocabulary
     column = np.full((len(asked), LENGTH), -1)
     tally = np.zeros((len(asked), LENGTH, _KINDS, _TALLIES), np.float32)
     prior, model = np.zeros((2, len(asked), LENGTH + 1), np.float32)
-    outputs = (words.column, chance.numpy(), column, tally, prior, model)
+    outputs = (vocabulary.column, chance.numpy(), column, tally, prior, model)
     cpu.in_threads(
-        lambda part: _list(index.graph, patterns, queries, part, new_ballot(index.graph), *outputs),
+        lambda part: _list(index.graph, patterns, queries, part, new_buffer(index.graph), *outputs),
         np.array_split(np.arange(len(asked)), -(-len(asked) // _TASK)),
     )
 
-    entity, role = words.candidates[queries.type[0]][column], queries.open_role[:, None]
+    entity, role = vocabulary.candidates[queries.type[0]][column], queries.open_role[:, None]
     count, visible = index.count(role, entity), np.diff(queries.ptr)
     degree = index.degree[entity]
     if leave_one_out:
@@ -134,11 +134,11 @@ def shortlist(
 
 @cpu.kernel(nogil=True)
 def _list(
-    graph: Graph,
+    graph: WalkGraph,
     table: Patterns,
-    queries: Queries,
+    queries: WalkQueries,
     part: np.ndarray,
-    ballot: Ballot,
+    buffer: MatchBuffer,
     column_of: np.ndarray,
     chance: np.ndarray,
     column: np.ndarray,
@@ -149,12 +149,12 @@ def _list(
     boost = np.zeros(chance.shape[1], np.float32)
     place = np.full(chance.shape[1], -1, np.int32)
     for q in part:
-        patterns, votes = walk(graph, queries, q, ballot)
-        rows = rows_of(table, ballot.pattern_keys[: len(patterns)])
-        for vote in votes:
-            if vote.counts and rows[vote.pattern] != EMPTY:
-                c = column_of[vote.entity]
-                boost[c] = max(boost[c], precision(table.counts[rows[vote.pattern]]))
+        patterns, matches = walk(graph, queries, q, buffer)
+        rows = rows_of(table, buffer.pattern_keys[: len(patterns)])
+        for match in matches:
+            if match.counts and rows[match.pattern] != EMPTY:
+                c = column_of[match.entity]
+                boost[c] = max(boost[c], precision(table.counts[rows[match.pattern]]))
 
         own = chance[q]
         known = queries.known[queries.known_ptr[q] : queries.known_ptr[q + 1]]
@@ -176,17 +176,17 @@ def _list(
             own[column_of[e]] = np.inf
 
         covers = np.zeros((len(listed), _KINDS), np.int64)
-        for vote in votes:
-            k = place[column_of[vote.entity]] if vote.counts else -1
+        for match in matches:
+            k = place[column_of[match.entity]] if match.counts else -1
             if k < 0:
                 continue
-            pattern = patterns[vote.pattern]
+            pattern = patterns[match.pattern]
             kind = max(pattern.kind - 1, 0)
-            covers[k, kind] |= vote.covers
-            in_role = pattern.kind != ECHO and graph.slots[vote.exit].role == queries.open_role[q]
-            _add(tally[q, k, kind], vote, pattern, in_role)
-            if rows[vote.pattern] != EMPTY:
-                _add_record(tally[q, k, kind], vote, pattern, table.counts[rows[vote.pattern]])
+            covers[k, kind] |= match.covers
+            in_role = pattern.kind != ECHO and graph.slots[match.exit].role == queries.open_role[q]
+            _add(tally[q, k, kind], match, pattern, in_role)
+            if rows[match.pattern] != EMPTY:
+                _add_record(tally[q, k, kind], match, pattern, table.counts[rows[match.pattern]])
         for k, c in enumerate(listed):
             place[c] = -1
             for kind in range(_KINDS):
@@ -196,31 +196,33 @@ def _list(
 
 
 @numba.njit(inline="always")
-def _add(tally: np.ndarray, vote: np.record, pattern: np.record, in_role: bool) -> None:
-    tally[BEST_WEIGHT] = max(tally[BEST_WEIGHT], vote.weight / vote.support)
-    tally[WEIGHT] += vote.weight
-    tally[SUPPORT] += vote.support
+def _add(tally: np.ndarray, match: np.record, pattern: np.record, in_role: bool) -> None:
+    tally[BEST_WEIGHT] = max(tally[BEST_WEIGHT], match.weight / match.support)
+    tally[WEIGHT] += match.weight
+    tally[SUPPORT] += match.support
     tally[PATTERNS] += 1
     tally[MATCHED] = max(tally[MATCHED], pattern.matched)
     tally[ECHOES] += pattern.kind == ECHO
     if in_role:
-        tally[IN_ROLE] += vote.support
+        tally[IN_ROLE] += match.support
         tally[MATCHED_IN_ROLE] = max(tally[MATCHED_IN_ROLE], pattern.matched)
 
 
 @numba.njit(inline="always")
-def _add_record(tally: np.ndarray, vote: np.record, pattern: np.record, counts: np.ndarray) -> None:
+def _add_record(
+    tally: np.ndarray, match: np.record, pattern: np.record, counts: np.ndarray
+) -> None:
     chance = precision(counts)
     tally[SECOND] = max(tally[SECOND], min(tally[BEST], chance))
     if chance > tally[BEST]:
         tally[BEST], tally[BEST_CASES] = chance, counts[CASES]
     tally[TOTAL] += chance
-    tally[REPEATED] += chance * vote.support
+    tally[REPEATED] += chance * match.support
     rule = (counts[RIGHT] - 0.5) / (counts[DISTINCT] + 3)
     tally[BEST_RULE] = max(tally[BEST_RULE], rule)
     tally[TOTAL_RULE] += rule
     # The chance that the pattern finds the answer at all, shared among what it offers this time.
-    share = (counts[RIGHT] - 0.5) / (counts[QUERIES] + 1) * vote.support / pattern.support
+    share = (counts[RIGHT] - 0.5) / (counts[QUERIES] + 1) * match.support / pattern.support
     tally[BEST_SHARE] = max(tally[BEST_SHARE], share)
     tally[TOTAL_SHARE] += share
 

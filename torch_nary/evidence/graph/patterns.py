@@ -7,10 +7,10 @@ import numba
 import numpy as np
 
 from torch_nary.data import KnowledgeBase, QueryBatch
-from torch_nary.evidence.ballot import Ballot, new_ballot
+from torch_nary.evidence.graph.fact_index import FactIndex, WalkGraph, WalkQueries
+from torch_nary.evidence.graph.matches import MatchBuffer, new_buffer
+from torch_nary.evidence.graph.walk import walk
 from torch_nary.evidence.hashing import EMPTY, cell_of, cells_for, empty_cells
-from torch_nary.evidence.index import FactIndex, Graph, Queries
-from torch_nary.evidence.walk import walk
 from torch_nary.ops import cpu
 
 RIGHT, CASES, DISTINCT, QUERIES = range(4)
@@ -70,7 +70,7 @@ def count_patterns(
 
     def count(task: tuple[KnowledgeBase, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         asked = QueryBatch.of_slots(*task)
-        queries, buffer = index.queries(asked, leave_one_out=True), new_ballot(index.graph)
+        queries, buffer = index.queries(asked, leave_one_out=True), new_buffer(index.graph)
         return _count(index.graph, queries, asked.answer, weight[asked.fact], buffer)
 
     # A pattern belongs to one role of one relation, so a task that has all of that role's queries
@@ -91,18 +91,20 @@ def best_precisions(index: FactIndex, patterns: Patterns, queries: QueryBatch) -
 
     def best(part: np.ndarray) -> np.ndarray:
         asked = index.queries(queries.select(part))
-        return _best(index.graph, patterns, asked, new_ballot(index.graph))
+        return _best(index.graph, patterns, asked, new_buffer(index.graph))
 
     parts = np.array_split(np.arange(len(queries)), len(queries) // (4 * _TASK) + 1)
     return np.concatenate(cpu.in_threads(best, parts))
 
 
 @cpu.kernel(nogil=True)
-def _best(graph: Graph, table: Patterns, queries: Queries, ballot: Ballot) -> np.ndarray:
+def _best(
+    graph: WalkGraph, table: Patterns, queries: WalkQueries, buffer: MatchBuffer
+) -> np.ndarray:
     best = np.zeros(len(queries.relation))
     for q in range(len(best)):
-        patterns, _ = walk(graph, queries, q, ballot)
-        for p, row in enumerate(rows_of(table, ballot.pattern_keys[: len(patterns)])):
+        patterns, _ = walk(graph, queries, q, buffer)
+        for p, row in enumerate(rows_of(table, buffer.pattern_keys[: len(patterns)])):
             if row != EMPTY and patterns[p].offers:
                 best[q] = max(best[q], precision(table.counts[row]))
     return best
@@ -118,18 +120,22 @@ def _run_starts(ordered: np.ndarray) -> np.ndarray:
 
 @cpu.kernel(nogil=True)
 def _count(
-    graph: Graph, queries: Queries, answer: np.ndarray, weight: np.ndarray, ballot: Ballot
+    graph: WalkGraph,
+    queries: WalkQueries,
+    answer: np.ndarray,
+    weight: np.ndarray,
+    buffer: MatchBuffer,
 ) -> tuple[np.ndarray, np.ndarray]:
     cells, size = empty_cells(_PER_TASK), 0
     keys, counts = np.empty(_PER_TASK, np.int64), np.empty((_PER_TASK, 4), np.float32)
     for q in range(len(answer)):
-        patterns, votes = walk(graph, queries, q, ballot)
+        patterns, matches = walk(graph, queries, q, buffer)
         right = np.zeros(len(patterns), np.int32)
-        for vote in votes:
-            right[vote.pattern] += vote.entity == answer[q]
+        for match in matches:
+            right[match.pattern] += match.entity == answer[q]
         answers = queries.known_ptr[q + 1] - queries.known_ptr[q] + 1
         for p in range(len(patterns)):
-            key, offers = ballot.pattern_keys[p], patterns[p].offers
+            key, offers = buffer.pattern_keys[p], patterns[p].offers
             if not offers:
                 continue
             cell = cell_of(cells, keys, key)

@@ -8,10 +8,9 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn import Buffer, Parameter
 
-from torch_nary.evidence.cell_lists import GROUPS, PAIRS, ROWS, SINGLES, UNSEEN, CellLists
-from torch_nary.evidence.groupings import Groupings
-from torch_nary.evidence.reranker import NEVER, Example, ListRanker, linear
-from torch_nary.evidence.shortlist import EMPTY_PRIOR
+from torch_nary.evidence.reranker import EMPTY_PRIOR, NEVER, Example, ListRanker, linear
+from torch_nary.evidence.table.cell_lists import GROUPS, PAIRS, ROWS, SINGLES, UNSEEN, CellLists
+from torch_nary.evidence.table.groupings import Groupings
 from torch_nary.train import Settings
 
 _FEW = 100  # Examples.

@@ -11,12 +11,12 @@ from torch_nary.data.ragged import equal_runs, pointers
 from torch_nary.evidence.lookup import FactLookup
 
 
-def role_columns(words: Vocabulary) -> np.ndarray:
+def role_columns(vocabulary: Vocabulary) -> np.ndarray:
     """Each role's column, from 0. The relations of one table share the columns of one name."""
-    if not words.schema.relation_column:
-        return np.arange(len(words.roles))
+    if not vocabulary.schema.relation_column:
+        return np.arange(len(vocabulary.roles))
     ids: dict[str, int] = {}
-    return np.array([ids.setdefault(role.name, len(ids)) for role in words.roles], np.int64)
+    return np.array([ids.setdefault(role.name, len(ids)) for role in vocabulary.roles], np.int64)
 
 
 class Groups(NamedTuple):
@@ -104,16 +104,16 @@ class RowIndex:
     def frequencies(self, role: int) -> Frequencies:
         """As many of a role's values are new as have been seen once (Good and Turing)."""
         if role not in self._frequencies:
-            words, lookup = self.kb.vocabulary, self.lookup
-            candidates = words.candidates[words.role_type[role]]
+            vocabulary, lookup = self.kb.vocabulary, self.lookup
+            candidates = vocabulary.candidates[vocabulary.role_type[role]]
             run = slice(*lookup.role_runs(np.array([role]))[0])
-            column, fact = words.column[lookup.pairs[run] & 0xFFFFFFFF], lookup.facts[run]
+            column, fact = vocabulary.column[lookup.pairs[run] & 0xFFFFFFFF], lookup.facts[run]
             count = np.bincount(column, self.kb.count[fact], len(candidates)).astype(float)
             rows = np.bincount(column, self.kb.whole_rows[fact], len(candidates))
             new = (np.count_nonzero(rows == 1) + 1) / (rows.sum() + 2)
             others = self.occurs[candidates] > count * (1 + 1e-9)
             known = (np.count_nonzero(others & (rows == 1)) + 0.5) / ((rows == 1).sum() + 1)
-            known *= (words.role_type == words.role_type[role]).sum() > 1
+            known *= (vocabulary.role_type == vocabulary.role_type[role]).sum() > 1
             each = new * known / max(np.count_nonzero(others & (rows <= 1)), 1)
             extra = _smoothing(rows[rows > 0]) * count.sum() / max(rows.sum(), 1)
             per_row = (1 - new) / (count + extra)[rows > 0].sum() if len(fact) else 0.0

@@ -1,0 +1,235 @@
+"""A table is a sample of rows: answers go by their counts, and are no surer than those allow."""
+
+import pickle
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from tables import CARRIERS, noise, orders
+
+import torch_nary as tn
+from torch_nary.evaluate.calibration import reliability
+
+QUICK = {"epochs": 3, "dim": 16, "progress": False}
+ORDERS = orders()
+
+
+@pytest.fixture(scope="module")
+def shipping():
+    return tn.fit(*tn.read(ORDERS).split(), **QUICK)
+
+
+@pytest.fixture(scope="module")
+def flights():
+    """An origin that depends weakly on the carrier, and a distance that the route decides."""
+    rng = np.random.default_rng(0)
+    carrier, dest = rng.integers(8, size=(2, 1500))
+    origin = np.where(rng.random(1500) < 0.55, carrier % 3, rng.integers(3, size=1500))
+    columns = {"carrier": carrier, "origin": origin, "dest": dest, "distance": 3 * dest + origin}
+    frame = pd.DataFrame(
+        {name: np.char.add(name, ids.astype(str)) for name, ids in columns.items()}
+    )
+    return tn.fit(tn.read(frame[:1000]), **QUICK), frame[:1000], frame[1000:]
+
+
+def test_orders_are_completed_as_well_as_by_a_group_by_and_reported_so(shipping):
+    new = orders(3000, seed=1)
+    done = shipping.complete(new.assign(carrier=None))
+    mode = ORDERS.groupby("customer").carrier.agg(lambda own: own.mode()[0])
+    right = (done.carrier == new.carrier).mean()
+    assert right >= (new.customer.map(mode) == new.carrier).mean() - 0.005
+    assert done["carrier probability"].mean() == pytest.approx(right, abs=0.02)
+
+    metrics, test = shipping.evaluate(), shipping.test.to_frame()
+    figures = metrics.columns["carrier"]
+    assert figures["right"] == pytest.approx(right, abs=0.06) and figures["cells"] == 200
+    filled = shipping.without_held_out().complete(test.assign(carrier=None))
+    for key, answer in (("right", filled.carrier), ("share", figures["commonest"])):
+        assert figures[key] == pytest.approx(
+            np.average(answer == test.carrier, weights=shipping.test.count)
+        )
+    assert f"carrier: complete is right in {figures['right']:.0%} of 200" in str(metrics)
+    assert pickle.loads(pickle.dumps(metrics)).to_json() == metrics.to_json()
+
+
+def test_predict_gives_a_distribution_with_the_rows_behind_it():
+    rng = np.random.default_rng(0)
+    habits = rng.dirichlet([1, 1, 1], 60).repeat(8, 0)
+    carrier = CARRIERS[(rng.random((480, 1)) > habits.cumsum(1)).sum(1)]
+    carrier[:8] = ["post"] * 6 + ["sea"] * 2
+    table = pd.DataFrame({"customer": np.arange(480) // 8, "carrier": carrier})
+    predictor = tn.fit(tn.read(table), **QUICK)
+    for known in (None, True):
+        answers = predictor.predict("table", "carrier", {"customer": 0}, include_known=known)
+        assert (list(answers.entity), list(answers.rows)) == (["post", "sea", "air"], [6, 2, 0])
+        assert list(answers.probability) == pytest.approx([0.68, 0.25, 0.07], abs=0.09)
+    assert (
+        str(answers.evidence[0][0]) == "carrier is 'post' in 6 of the 8 rows where customer is '0'"
+    )
+
+
+def test_a_known_studio_comes_first_and_known_answers_are_never_silently_absent(predictor):
+    film = {"film": "Harbour Lights"}
+    first = predictor.predict("cast", "studio", film).iloc[0]
+    assert (first.entity, first.rows) == ("Lantern Works", 7) and 0.95 < first.probability < 1
+    assert (
+        "'Lantern Works'" in predictor.predict("cast", "studio", film, 3, False).attrs["notes"][0]
+    )
+    assert "'Pia Holt'" in predictor.predict("cast", "actor", film, 2).attrs["notes"][0]
+
+
+def test_an_origin_is_filled_by_the_commonest_of_its_carrier(flights):
+    _, old, new = flights
+    old, new = (frame[["carrier", "origin"]] for frame in (old, new))
+    done = tn.complete(pd.concat([old, new.assign(origin=None)]), **QUICK)[1000:]
+    mode = old.groupby("carrier").origin.agg(lambda own: own.mode()[0])
+    assert list(done.origin) == list(new.carrier.map(mode))
+
+
+def test_cells_filled_in_one_row_agree(flights):
+    predictor, old, new = flights
+    done = predictor.complete(new.assign(dest=None, distance=None))
+    known = set(zip(old.origin, old.dest, old.distance, strict=True))
+    assert set(zip(done.origin, done.dest, done.distance, strict=True)) <= known
+    assert done["distance probability"].max() < 0.35  # A guessed destination makes it no surer.
+
+
+@pytest.mark.parametrize("given", [["carrier"], ["origin"], ["carrier", "dest"]])
+def test_partial_queries_are_calibrated(flights, given):
+    predictor, _, new = flights
+    said, right = [], []
+    for name in new.columns.drop(given):
+        first = predictor.predict("table", name, new[given], k=1)
+        said += list(first.probability)
+        right += list(first.entity.to_numpy() == new[name].to_numpy())
+    assert np.abs(np.diff(reliability(np.array(said), np.array(right), 3))).mean() < 0.04
+
+
+def test_noise_is_never_filled_with_confidence():
+    predictor, new = (
+        tn.fit(tn.read(noise(600, 4, 12)), **QUICK),
+        noise(300, 4, 12, 1).assign(c0=None),
+    )
+    assert predictor.complete(new, min_probability=0.8).c0.isna().all()
+    assert predictor.complete(new[:1], min_probability=0.8).c0.isna().all()
+    assert predictor.complete(new)["c0 probability"].max() < 0.25
+
+
+def test_noise_of_few_values_is_ranked_at_chance():
+    metrics = tn.fit(*tn.read(noise(1000, 5, 3)).split(test=0.3), **QUICK).evaluate()
+    assert metrics["hits@1"] == pytest.approx(1 / 3, abs=0.04)
+    assert metrics.baseline["hits@1"] == pytest.approx(1 / 3, abs=0.1)
+
+
+@pytest.mark.parametrize("model", ["default", "distmult"])
+def test_sparse_columns_are_optional_and_leave_room_for_a_new_value(model):
+    table = ORDERS[:200].assign(award=["Palm"] * 3 + [None] * 197, code=np.arange(200) % 170)
+    predictor = tn.fit(tn.read(table, keep="code"), model=model, **QUICK)
+    done = predictor.complete(table)
+    assert done.award.count() == 3 and "'award'" in done.attrs["notes"][0]
+    assert "fill=" in done.attrs["notes"][0] and "197" in done.attrs["notes"][0]
+    named = predictor.complete(table, fill="award")
+    assert named.award.count() == 200 and named["award probability"].max() <= 0.8
+    given = table.iloc[5].dropna().drop("code").to_dict()
+    assert predictor.predict("table", "code", given).attrs["unseen"] > 0.5
+
+
+def test_a_row_in_which_nothing_is_known_stays_as_it_is(predictor):
+    table = pd.read_csv(tn.datasets.EXAMPLE)[:12]
+    for last in ({"actor": "Total: 12 rows"}, {"actor": "Checked by", "film": "Zed"}):
+        both = pd.concat([pd.DataFrame([last]), table], ignore_index=True)
+        for done in (predictor.complete(both), tn.complete(both, **QUICK)):
+            assert done.iloc[0].dropna().to_dict() == last
+
+
+def test_rows_that_differ_only_in_an_id_are_all_split_and_fitted():
+    parts = tn.read(ORDERS[:300].assign(id=range(300))).split()
+    predictor = tn.fit(*parts, model="distmult", epochs=1, progress=False)
+    assert [kb.num_rows for kb in (predictor.train, predictor.valid, predictor.test)] == [
+        240,
+        30,
+        30,
+    ]
+
+
+@pytest.mark.parametrize("model", ["default", "distmult"])
+def test_a_summed_up_table_gives_what_its_rows_give(model):
+    summed = ORDERS.value_counts().mul(10**6).reset_index(name="n")
+    predictor = tn.fit(
+        *tn.read(summed, count_column="n").split(), model=model, **QUICK | {"epochs": 2, "lr": 0.05}
+    )
+    assert predictor.evaluate().columns["carrier"]["right"] == pytest.approx(0.9, abs=0.02)
+    first = predictor.predict("table", "carrier", {"customer": "c0", "product": "tea"}).iloc[0]
+    rows = ORDERS.query("customer == 'c0' and product == 'tea'").carrier == "post"
+    assert (first.entity, first.rows) == ("post", rows.sum() * 10**6)
+    assert first.probability == pytest.approx(rows.mean(), abs=0.1)
+
+
+def test_a_graphs_weights_steer_training():
+    lines = [(f"s{i}", "r", f"o{j}", 20 if j == i % 3 else 1) for i in range(12) for j in range(3)]
+    kb = tn.read(lines, layout="statements", count_column=-1)
+    predictor = tn.fit(kb, model="distmult", dim=16, epochs=30, lr=0.05, progress=False)
+    asked = [{"subject": f"s{i}"} for i in range(12)]
+    best = predictor.predict("r", "object", asked, 1, include_known=True).entity
+    assert list(best) == [f"o{i % 3}" for i in range(12)]
+
+
+def recount(table, row, sentence):
+    """What a reader finds who has only the table, the row, and the sentence."""
+    column, value = re.match(r"(\w+) is '(.*?)'", sentence).groups()
+    given = dict(re.findall(r"(\w+) is '(.*?)'", sentence)[1:])
+    if same := re.search(r"the same (.*)", sentence):
+        given = {name: row[name] for name in re.findall(r"c\d+", same[1])}
+    elif "of the given values" in sentence:
+        given = row.dropna().to_dict()
+    rows = table[(table[list(given)] == pd.Series(given, dtype=object)).all(axis=1)][
+        column
+    ].dropna()
+    said = re.search(r"in (?:([\d,]+) of )?the ([\d,]+) row", sentence)
+    return [int(n.replace(",", "")) for n in (said[1] or "1", said[2])], [
+        (rows == value).sum(),
+        len(rows),
+    ]
+
+
+def test_reasons_are_short_and_their_counts_can_be_recounted():
+    table = noise(150, 19, 2)
+    table = pd.concat([table, table[:60]], ignore_index=True)
+    table["c18"] = table.c0 + table.c1 + table.c2 + table.c3
+    holed = table.mask(np.random.default_rng(0).random(table.shape) < 0.015)
+    done, forms = tn.complete(holed, **QUICK), set()
+    for i, j in np.argwhere(
+        holed.isna().to_numpy() & (holed.count(axis=1) == 18).to_numpy()[:, None]
+    ):
+        sentence = done[f"c{j} evidence"][i]
+        said, found = recount(holed, holed.iloc[i], sentence)
+        assert said == found and len(sentence) < 160, sentence
+        forms.add("where" in sentence)
+    assert forms == {True, False}
+
+
+def test_linked_tables_lend_each_other_their_values():
+    rng = np.random.default_rng(0)
+    homes = pd.DataFrame(
+        {"who": [f"p{i}" for i in range(400)], "town": rng.choice(list("abcdefgh"), 400)}
+    )
+    visits = homes.assign(day=rng.choice(["mon", "tue"], 400))
+    predictor = tn.fit(tn.read({"homes": homes, "visits": visits[:300]}), **QUICK)
+    done = predictor.complete(visits[300:].assign(town=None), relation="visits")
+    assert (done.town == visits.town[300:]).mean() > 0.95
+    assert done["town evidence"].str.contains("row of homes where who is").mean() > 0.9
+
+
+def test_a_time_budget_bounds_the_work_on_a_wide_table(monkeypatch):
+    """On a clock that each visible slot moves on, as if 500,000 took a second."""
+    clock, scores = [0.0], tn.nn.SlotMixer.query
+
+    def query(head, x, facts):
+        clock[0] += len(x) / 500_000
+        return scores(head, x, facts)
+
+    monkeypatch.setattr(tn.nn.SlotMixer, "query", query)
+    monkeypatch.setattr("time.monotonic", lambda: clock[0])
+    tn.fit(*tn.read(noise(100, 250, 4)).split(), dim=8, time_budget=3, progress=False)
+    assert clock[0] < 3.6

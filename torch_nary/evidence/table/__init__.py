@@ -1,0 +1,1 @@
+"""The evidence of a table: group-by counts for its cells, and their reranker."""
