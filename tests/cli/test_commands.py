@@ -101,7 +101,8 @@ def test_fit_says_how_well_each_of_nine_columns_is_filled(run, tmp_path):
 
 def test_complete_needs_no_model(run, write, tmp_path):
     path = write("a.csv", "who,city\n" + "Ann,Rome\nBob,Oslo\n" * 9 + "Ann,N/A\nTotal: 19 rows,\n")
-    assert run("complete", path, "--out", out := tmp_path / "out.csv")[0] == 0
+    out = tmp_path / "out.csv"
+    assert run("complete", path, "--out", out)[0] == 0
     *_, filled, total = out.read_text().splitlines()
     assert filled.startswith("Ann,Rome,0.") and total.rstrip(",") == "Total: 19 rows"
     assert "table itself" in run("complete", path, "--out", path)[0]
@@ -121,8 +122,8 @@ def test_many_queries_and_changes_to_a_saved_model(run, predictor, write, tmp_pa
 
     joint = run("predict", *asked, "--role", "director", *QUERY[-2:], "-k", 1)[1]
     assert "Lantern Works" in joint and "Ana Brook" in joint
-    assert "cast(actor=" in run("discover", folder, "-k", 2, "--out", out := tmp_path / "d.csv")[1]
-    assert len(pd.read_csv(out)) == 2
+    assert "cast(actor=" in run("discover", folder, "-k", 2, "--out", tmp_path / "d.csv")[1]
+    assert len(pd.read_csv(tmp_path / "d.csv")) == 2
 
 
 def test_fit_trains_on_and_splits_in_time(run, write, tmp_path):

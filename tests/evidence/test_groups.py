@@ -34,7 +34,7 @@ def test_a_groups_counts_are_those_of_a_group_by(leave_one_out):
                 expected = table[
                     (table[own] == [row[c] for c in own]).all(axis=1)
                 ].c4.value_counts()
-                expected[row["c4"]] -= leave_one_out
+                expected = expected - leave_one_out * (expected.index == row["c4"])
                 expected = expected[expected > 0].to_dict()
             counts = (lists.features[q, :LENGTH, g] * lists.groups[q, g, ROWS]).round().tolist()
             assert {

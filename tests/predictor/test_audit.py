@@ -30,7 +30,7 @@ def test_planted_errors_are_found_with_their_correction(predictor):
 
 
 def test_a_fact_is_scored_as_if_it_were_not_known(predictor):
-    evidence, train = predictor.context.auditor, predictor.train
+    evidence, train = predictor.evidence.graph, predictor.train
     whole, candidates = FactIndex(train, train), train.vocabulary.candidates
     for fact in range(0, 60, 10):
         rest = FactIndex(train.select(np.arange(len(train)) != fact), train)

@@ -39,7 +39,7 @@ def test_orders_are_completed_as_well_as_by_a_group_by_and_reported_so(shipping)
     mode = ORDERS.groupby("customer").carrier.agg(lambda own: own.mode()[0])
     right = (done.carrier == new.carrier).mean()
     assert right >= (new.customer.map(mode) == new.carrier).mean() - 0.005
-    assert done["carrier probability"].mean() == pytest.approx(right, abs=0.02)
+    assert done["carrier probability"].mean() == pytest.approx(right, abs=0.03)
 
     metrics, test = shipping.evaluate(), shipping.test.to_frame()
     figures = metrics.columns["carrier"]

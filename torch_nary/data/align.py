@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Hashable, Iterable
 from dataclasses import replace
+from itertools import compress
 from typing import TypeVar
 
 import numpy as np
@@ -14,10 +15,10 @@ from torch_nary.errors import InputError
 Key = TypeVar("Key", bound=Hashable)
 
 
-def align(kb: KnowledgeBase, onto: Vocabulary) -> KnowledgeBase:
+def align(kb: KnowledgeBase, onto: Vocabulary, grow: bool = False) -> KnowledgeBase:
     """The same facts in the ids of ``onto``, whose vocabulary gains the labels that it lacks.
 
-    A table loses the columns that ``onto`` has left out.
+    A table loses the columns that ``onto`` has left out. With ``grow``, it may bring new ones.
     """
     own = kb.vocabulary
     if own is onto or own == onto:
@@ -28,8 +29,9 @@ def align(kb: KnowledgeBase, onto: Vocabulary) -> KnowledgeBase:
     names: Iterable[str] = own.relations
     if own.layout == "table":
         _check_read_alike(own, onto)
+        match = _grown_table if grow else matching_table
         names = [
-            matching_table(onto, name, own.roles_of(relation), own.relations)
+            match(onto, name, own.roles_of(relation), own.relations)
             for relation, name in enumerate(own.relations)
         ]
         kb = _without_left_out(kb, names, onto)
@@ -41,6 +43,9 @@ def align(kb: KnowledgeBase, onto: Vocabulary) -> KnowledgeBase:
     owner = [SHARED if r.relation == SHARED else int(relation[r.relation]) for r in own.roles]
     role = _ids(known, zip((r.name for r in own.roles), owner, strict=True))
     type_id = {name: i for i, name in enumerate(onto.types)}
+    if grow:
+        new_roles = compress(own.roles, role >= len(onto.roles))
+        _ids(type_id, (own.types[r.type] for r in new_roles))
     types = dict(
         zip(role.tolist(), (type_id.get(own.types[r.type], 0) for r in own.roles), strict=True)
     )
@@ -50,15 +55,16 @@ def align(kb: KnowledgeBase, onto: Vocabulary) -> KnowledgeBase:
     # An entity takes the type that its role has in `onto`: another file may have joined other
     # columns. Only labels in use are carried over.
     kind = np.array([r.type for r in roles])[role[kb.role]]
-    typed, slot = np.unique(kb.entity * len(onto.types) + kind, return_inverse=True)
+    typed, slot = np.unique(kb.entity * len(type_id) + kind, return_inverse=True)
     entities = dict(onto.entity_ids)
-    pairs = (divmod(code, len(onto.types)) for code in typed.tolist())
+    pairs = (divmod(code, len(type_id)) for code in typed.tolist())
     entity = _ids(entities, ((kind, onto.spelling(kind, own.entities[e])) for e, kind in pairs))
 
     vocabulary = replace(
         onto,
         relations=tuple(relations),
         roles=roles,
+        types=tuple(type_id),
         entities=tuple(label for _, label in entities),
         entity_types=tuple(kind for kind, _ in entities),
     )
@@ -101,6 +107,21 @@ def matching_table(
     raise InputError(
         f"{start} matches none of the known tables: {listed}. Choose columns with columns= "
         "(--column), or a relation with relation= (--relation)."
+    )
+
+
+def _grown_table(
+    onto: Vocabulary, name: str, columns: Collection[str], beside: Collection[str]
+) -> str:
+    """The one known table that shares most of its columns with these, or else the table's name."""
+    tables = {table: onto.roles_of(i).keys() for i, table in enumerate(onto.relations)}
+    alike = [
+        t for t, has in tables.items() if t not in beside and 2 * len(has & set(columns)) > len(has)
+    ]
+    return (
+        alike[0]
+        if len(alike) == 1 and name not in tables and not onto.schema.relation_column
+        else name
     )
 
 

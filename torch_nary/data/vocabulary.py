@@ -13,6 +13,9 @@ from torch_nary.errors import InputError, unknown
 
 SPLITS = ("train", "valid", "test")
 
+GROWING = ("relations", "roles", "entities", "entity_types")
+"""The fields of a vocabulary that new labels are appended to."""
+
 SHARED = -1
 """The relation of a role that every relation may use: a qualifier."""
 
@@ -92,6 +95,11 @@ class Vocabulary:
         for i, role in enumerate(self.roles):
             owned.setdefault(role.relation, []).append(i)
         return owned
+
+    def extends(self, earlier: "Vocabulary") -> bool:
+        """Whether each id of ``earlier`` has the same label here."""
+        pairs = ((getattr(self, name), getattr(earlier, name)) for name in GROWING)
+        return self is earlier or all(now[: len(then)] == then for now, then in pairs)
 
     def roles_of(self, relation: int) -> dict[str, int]:
         """The ids, by name, of the roles that a relation may use."""

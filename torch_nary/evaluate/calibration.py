@@ -12,7 +12,7 @@ from torch_nary.loader.epochs import epoch_order
 from torch_nary.ops import logsumexp_and_mean
 
 _SCALES = np.logspace(-3, 7, 41, base=2)
-_QUERIES, _WIDTH = 1000, 256
+_QUERIES, _VISIBLE, _WIDTH = 1000, 30_000, 256
 
 
 def sample_slots(kb: KnowledgeBase, count: int) -> np.ndarray:
@@ -26,7 +26,9 @@ def sample_slots(kb: KnowledgeBase, count: int) -> np.ndarray:
 def fit_scale(scorer: Scorer, kb: KnowledgeBase, known: KnownAnswers | None) -> float:
     """The factor of the scores whose softmax, without ``known`` answers, best fits ``kb``."""
     parts = []
-    for _, queries, scores in scorer.of_slots(kb, sample_slots(kb, _QUERIES)):
+    for _, queries, scores in scorer.of_slots(
+        kb, sample_slots(kb, min(_QUERIES, int(_VISIBLE / kb.arity.mean()) + 1))
+    ):
         answer, skip = scorer.columns(queries, known)
         scores -= scores.gather(1, answer[:, None])
         scores[tuple(skip)] = -torch.inf

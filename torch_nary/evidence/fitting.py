@@ -45,6 +45,7 @@ _CALIBRATED = 6_000  # The most valid queries that the blend is fitted on.
 _PARTIAL = 0.15  # Partial queries per whole one, if the head takes them,
 _PARTIAL_ROWS = 0.6  # and on a table, where most questions are partial.
 _VISIBLE = 2_000_000  # About the most visible slots in a table's examples.
+_WIDE = 32  # Columns.
 _PEERS = 32  # The fewest values of a type that links the columns of one table.
 _NARROW, _IDS = (
     5,
@@ -136,12 +137,14 @@ class _Fitting:
         stays = 1 < members <= len(sizes) and self.tried is self.model
         again = not stays or reads_the_facts(self.model)
         training = (0.5 if linked else 0.65) / (len(sizes) + members * again)
-        trials = list(self._trials(sizes, None if again else self.valid, training))
+        # A validation takes a batch per column, which on a wide table outlasts a short trial.
+        valid = None if again or kb.arity.max() > _WIDE else self.valid
+        trials = list(self._trials(sizes, valid, training))
         scale = fit_scale(trials[0].scorer, trials[0].held, None) if trials else 1.0
 
         facts, walks, links = Indexes(kb, kb), [], None
         if linked:
-            share = 0.06 / (len(sizes) + 1)
+            share = 0.12 / (2 * len(sizes) + 1)
             walks = [self._walk(trial, scale, share, share, len(sizes)) for trial in trials]
             examples = [example for walk in walks for example in walk[2]]
             ranker = self._calibrated(self._fit(GraphReranker(), examples, _RERANKER, 0.03), [])
@@ -163,8 +166,8 @@ class _Fitting:
 
         seconds = self.stages.begin("calibrating", 0.04)
         scorer = evidence.scorer(self._final_scorer(facts), facts)
-        valid = _cell_examples(scorer, self.valid, partial, _CALIBRATED, self.rng, seconds)
-        self._calibrated(reranker, valid)
+        examples = _cell_examples(scorer, self.valid, partial, _CALIBRATED, self.rng, seconds)
+        self._calibrated(reranker, examples)
         return evidence
 
     def _slices(self, parts: int, most: int, slots: int) -> list[int]:
@@ -294,14 +297,17 @@ def _cell_examples(
 ) -> list[Example]:
     """Lists for the cells of ``rows``, which are ``among`` the scorer's facts if that is given.
 
-    A ``partial`` copy of a query loses whole cells, each at a random rate.
+    With ``partial`` above 0, there are that many copies per query, or more if ``limit`` has room.
+    A copy loses whole cells, each at a random rate.
     """
     if not len(rows):
         return []
     limit = min(limit, int(_VISIBLE / rows.arity.mean()))
     slots = rng.permutation(rows.slots_of(epoch_order(rows, rng)[:limit]))
-    whole = QueryBatch.of_slots(rows, slots[: int(limit / (1 + partial)) + 1])
-    some = whole.select(rng.random(len(whole)) < partial)
+    whole = QueryBatch.of_slots(rows, slots[: max(int(limit / (1 + partial)), 1)])
+    some = whole.select(
+        rng.integers(len(whole), size=min(limit - len(whole), 2 * len(whole)) if partial else 0)
+    )
     draw = slot_keys(some.role, some.query + rng.integers(1 << 30)) / 2.0**64
     queries = whole.joined(some.keeping(draw >= rng.random(len(some))[some.query]))
     unit = rows.count / rows.whole_rows * (among is not None)

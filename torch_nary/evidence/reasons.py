@@ -108,8 +108,12 @@ def pattern_reasons(
     answers: np.ndarray,
     most: int = REASONS,
     leave_one_out: bool = False,
+    least: np.ndarray | None = None,
 ) -> list[list[Reason]]:
-    """For each of ``answers``, ``[queries, k]``, what its most precise patterns found."""
+    """For each of ``answers``, ``[queries, k]``, what its most precise patterns found.
+
+    ``least`` has the precision that a pattern needs for each.
+    """
     index, kb = facts.graph, facts.graph.kb
     asked, buffer = index.queries(queries, leave_one_out), new_buffer(index.graph)
     claims: list[list[Claim]] = []
@@ -120,9 +124,11 @@ def pattern_reasons(
         usable = np.flatnonzero((matches["counts"] > 0) & (rows != EMPTY))
         visible, suggested = slice(*asked.ptr[q : q + 2]), matches["entity"][usable]
         given = set(asked.entity[visible].tolist())
-        for answer in entities.tolist():
+        for i, answer in enumerate(entities.tolist()):
             own, chosen = usable[suggested == answer], list[Claim]()
-            order = (-precision.py_func(patterns.counts[rows[own]].T)).argsort(kind="stable")
+            chance = precision.py_func(patterns.counts[rows[own]].T)
+            order = (-chance).argsort(kind="stable")
+            order = order if least is None else order[chance[order] > least[q, i]]
             for match in matches[own[order[:most]]]:
                 if (kind := found["kind"][match["pattern"]]) == ECHO:
                     roles = (asked.open_role[q], asked.role[visible][match["entry"]])

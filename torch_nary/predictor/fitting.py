@@ -145,13 +145,13 @@ def _matched(
 ) -> list[KnowledgeBase]:
     """Train, valid and test on the vocabulary that the model is to have."""
     if start:
-        matched = continued_facts(start, *parts)
+        matched, notes = continued_facts(start, *parts)
     elif isinstance(model, Model):
-        matched = in_ids_of(model, *parts)
+        matched, notes = in_ids_of(model, *parts), []
     else:
         matched, notes = predictable(share_vocabulary(*parts))
-        for note in notes:
-            logging.getLogger("torch_nary").warning(note)
+    for note in notes:
+        logging.getLogger("torch_nary").warning(printable(note))
     for name, kb in zip(SPLITS[1:], matched[1:], strict=True):
         check_related(start.model if start else model, matched[0], kb, name)
     return matched

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from torch_nary.context import Context, HeldOut, Snapshot, Trained
-from torch_nary.data import KnowledgeBase, check_facts, share_vocabulary
+from torch_nary.data import KnowledgeBase, align, check_facts, share_vocabulary
 from torch_nary.errors import InputError
 from torch_nary.evaluate import Metrics
 from torch_nary.evidence import Evidence
@@ -55,9 +55,9 @@ class Predictor:
         train, valid, test = in_ids_of(model.eval(), train, valid, test)
         remember_labels(model, train.vocabulary)
         none = train.select(slice(0))
-        _, added, removed = share_vocabulary(
-            none, none if added is None else added, removed or none
-        )
+        added, removed = (none if kb is None else kb for kb in (added, removed))
+        if not added.vocabulary.extends(train.vocabulary):
+            added, removed = (align(kb, train.vocabulary) for kb in (added, removed))
         self._snapshot = Snapshot(
             Trained(model, evidence, train, valid, record), test, added, removed
         )

@@ -25,6 +25,7 @@ from torch.overrides import TorchFunctionMode
 
 from torch_nary.data import SPLITS, KnowledgeBase, Role, Vocabulary
 from torch_nary.data.schema import Schema
+from torch_nary.data.vocabulary import GROWING
 from torch_nary.errors import InputError
 from torch_nary.evidence import Evidence
 from torch_nary.files import write_atomically
@@ -35,7 +36,6 @@ from torch_nary.predictor.config import construct, describe, with_kinds
 FORMAT = 2
 FILE = "torch-nary.safetensors"
 _ARRAYS = ("relation", "ptr", "role", "entity")
-_GROWING = ("relations", "roles", "entities", "entity_types")
 
 
 class Saved(NamedTuple):
@@ -96,7 +96,7 @@ def write(folder: Path, saved: Saved) -> None:
         "format": FORMAT,
         "model": describe(saved.model),
         "record": saved.record,
-        "sizes": {name: len(getattr(saved.train.vocabulary, name)) for name in _GROWING},
+        "sizes": {name: len(getattr(saved.train.vocabulary, name)) for name in GROWING},
     }
     texts = {key: json.dumps(value) for key, value in metadata.items()}
     write_atomically(folder / FILE, save(tensors, texts | {"checksum": _checksum(tensors, texts)}))
@@ -136,10 +136,10 @@ def read(folder: Path, own: Iterable[type[ConfigurableModule]]) -> Saved:
         labels["roles"] = [Role(*role) for role in labels["roles"]]
         labels["schema"] = Schema(**labels.get("schema", {}))
         vocabulary = Vocabulary(
-            **labels | {name: tuple(labels[name]) for name in (*_GROWING, "types")}
+            **labels | {name: tuple(labels[name]) for name in (*GROWING, "types")}
         )
         trained = replace(
-            vocabulary, **{k: getattr(vocabulary, k)[: metadata["sizes"][k]] for k in _GROWING}
+            vocabulary, **{k: getattr(vocabulary, k)[: metadata["sizes"][k]] for k in GROWING}
         )
         train, valid, test = (facts(split, trained) for split in SPLITS)
         with torch.random.fork_rng([]), _Unfilled():

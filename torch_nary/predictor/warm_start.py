@@ -1,11 +1,12 @@
 """Training on from a model: the same one, with room for new entities, relations and roles."""
 
-import logging
+from dataclasses import replace
 from typing import Any
 
 from torch.nn import Module
 
-from torch_nary.data import KnowledgeBase, share_vocabulary
+from torch_nary.data import KnowledgeBase, align, share_vocabulary
+from torch_nary.data.columns import predictable
 from torch_nary.evidence.trials import regrouped
 from torch_nary.models.triplere import tail_roles
 from torch_nary.nn import GmTransH, Model, NodePiece, TripleRE
@@ -13,21 +14,28 @@ from torch_nary.nn.configurable import ConfigurableModule
 from torch_nary.predictor.predictor import Predictor
 
 
-def continued_facts(start: Predictor, *parts: KnowledgeBase) -> list[KnowledgeBase]:
-    """Train, valid and test on a vocabulary that extends the model's.
+def continued_facts(
+    start: Predictor, *parts: KnowledgeBase
+) -> tuple[list[KnowledgeBase], list[str]]:
+    """Train, valid and test on a vocabulary that extends the model's, and notes on them.
 
     A fact that the model has learnt cannot be held out, so it moves to train. In a table whose rows
     recur, an equal row is another one, and stays.
     """
-    _, train, *held = share_vocabulary(KnowledgeBase.empty(start.added.vocabulary), *parts)
+    known, shared = start.added.vocabulary, share_vocabulary(*parts)
+    own = shared[0].vocabulary  # Only its new columns are judged, and may be left out.
+    kept = replace(own.schema, keep=[*own.schema.keep, *(role.name for role in known.roles)])
+    shared, notes = predictable([kb.with_vocabulary(replace(own, schema=kept)) for kb in shared])
+    left_out = sorted({*known.schema.left_out, *shared[0].vocabulary.schema.left_out})
+    known = replace(known, schema=replace(known.schema, left_out=left_out))
+    first = align(shared[0], known, grow=True)
+    train, *held = share_vocabulary(first, *shared[1:])
     seen = [kb.among(start.train) & (not start.train.rows_recur) for kb in held]
     if moved := sum(mask.sum() for mask in seen):
-        logging.getLogger("torch_nary").warning(
-            f"Valid and test facts that the start has learnt, and that go to train: {moved:,}."
-        )
+        notes.append(f"Held-out facts that the start has learnt, and that go to train: {moved:,}.")
         train = train.joined(*(kb.select(mask) for kb, mask in zip(held, seen, strict=True)))
         held = [kb.select(~mask) if mask.any() else kb for kb, mask in zip(held, seen, strict=True)]
-    return [train, *held]
+    return [train, *held], notes
 
 
 def untrained_like(part: Any, kb: KnowledgeBase) -> Any:

@@ -11,7 +11,7 @@ from torch_nary.data import QueryBatch
 from torch_nary.evaluate import Scorer
 from torch_nary.evidence.graph.evidence import GraphEvidence
 from torch_nary.evidence.indexes import Indexes
-from torch_nary.evidence.reasons import Claim, Reason, Slots, counted
+from torch_nary.evidence.reasons import Claim, Reason, Slots, counted, pattern_reasons
 from torch_nary.evidence.reranker import Example
 from torch_nary.evidence.table.cell_lists import OTHERS, ROWS, UNSEEN, CellLists, cell_lists
 from torch_nary.evidence.table.groupings import GROUPINGS, Groupings
@@ -51,19 +51,24 @@ class TableEvidence:
         arrays = (asked.relation, asked.open_role, answers.ravel())
         heads: list[tuple[int, int, int]] = list(zip(*(a.tolist() for a in arrays), strict=True))
         claims: list[list[Claim]] = [[] for _ in heads]
+        best = np.zeros(len(heads))
         for part, _ in query_batches(asked):
             batch = asked.select(part)
-            support = self._support(facts, batch, answers.ravel()[part])
-            for i, slots in self._conditions(facts.rows.column, batch, support, most):
+            share, trust = self._support(facts, batch, answers.ravel()[part])
+            best[part] = share.max(1)
+            for i, slots in self._conditions(facts.rows.column, batch, share * trust, most):
                 claims[part[i]].append(Claim(*heads[int(part[i])], slots))
         found = counted(facts.lookup, claims)
-        # An answer that no group has rests on links, or on how common it is.
-        if self.links and len(bare := np.flatnonzero([not reasons for reasons in found])):
-            linked = self.links.reasons(
-                facts, asked.select(bare), answers.reshape(-1, 1)[bare], most
+        if self.links:  # A link comes first if it is far more often right than the best group.
+            least = 2 * best.reshape(answers.shape)
+            linked = pattern_reasons(
+                facts, self.links.patterns, queries, answers, most, least=least
             )
-            for i, reasons in zip(bare.tolist(), linked, strict=True):
-                found[i] = reasons
+            found = [
+                [*one, *(r for r in two if r not in one)][:most]
+                for one, two in zip(linked, found, strict=True)
+            ]
+        # An answer with neither rests on how common it is.
         plain = [[] if own else [Claim(*head, ())] for head, own in zip(heads, found, strict=True)]
         return [
             own or other for own, other in zip(found, counted(facts.lookup, plain), strict=True)
@@ -82,8 +87,10 @@ class TableEvidence:
                 used = groupings[g].tolist() if g < GROUPINGS else columns
                 yield i, tuple(slot for slot in visible if columns[slot[0]] in used)
 
-    def _support(self, facts: Indexes, queries: QueryBatch, answer: np.ndarray) -> np.ndarray:
-        """``[queries, groups]``: what each group adds to the probability of a query's answer."""
+    def _support(
+        self, facts: Indexes, queries: QueryBatch, answer: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """``[queries, groups]``: each group's smoothed share of the answer, and the trust in it."""
         vocabulary = queries.vocabulary
         chosen = torch.zeros(len(queries), len(vocabulary.candidates[queries.type[0]]))
         chosen[np.arange(len(queries)), vocabulary.column[answer]] = 1  # So that it is listed.
@@ -92,7 +99,7 @@ class TableEvidence:
         listed = lists.column == torch.from_numpy(vocabulary.column[answer])[:, None]
         share = (lists.features[:, :OTHERS] * listed[..., None]).sum(1)
         rows = lists.groups[..., ROWS]
-        return (share * rows / (rows + alpha) * gate.clamp(min=1e-6) ** 0.25).numpy()
+        return (share * rows / (rows + alpha)).numpy(), gate.clamp(min=1e-6).pow(0.25).numpy()
 
     def state_dict(self) -> dict[str, Tensor]:
         """Everything, as tensors."""

@@ -41,7 +41,7 @@ class CellReranker(ListRanker):
         # What is known of each grouping. The rows that match in full come last.
         parts = [torch.from_numpy(groupings.alpha).log(), gain / (gain.amax(1, True) + 0.02)]
         known = torch.stack([*parts, gain.log1p(), size / 2, torch.zeros_like(gain)], 2)
-        exact = torch.tensor([1.0, 0.5, 0, 0, 1]).expand(columns, 1, -1)
+        exact = torch.tensor([2.0, 0, 0, 0, 1]).expand(columns, 1, -1)
         self.register_buffer("known", torch.cat([known, exact], 1), persistent=False)
         self.blend = Buffer(torch.tensor([1.0, 0.0]))
 
@@ -115,14 +115,16 @@ class CellReranker(ListRanker):
             lists.groups[..., SINGLES] / some,
             (rows <= 1).float(),
         ]
-        sums += [sure * known[..., 1]]
+        merit = sure * known[..., 2]
+        merit = merit / (merit.amax(1, True) + 0.01)  # Beside that of the query's other groups.
+        sums += [merit]
         query = lists.query.log1p()[:, None].expand(-1, GROUPS, -1)
         features = torch.cat([known, torch.stack(sums, 2), query], 2)
         own = self._parameter("per_group", lists)
         gate, alpha, weight = (
             own[:, :-1] + self.group_out(F.silu(self.group_in(features)))
         ).unbind(2)
-        gate = (3 * gate + 5 * sure * known[..., 1]).masked_fill(rows == 0, NEVER)
+        gate = (3 * gate + 5 * merit).masked_fill(rows == 0, NEVER)
         gate = torch.cat([gate, 3 * own[:, -1:, 0] + 2], 1).softmax(1)[:, :-1]
         return gate, (known[..., 0] + 2 * alpha).exp(), weight * 0.5
 
