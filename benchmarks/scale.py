@@ -31,9 +31,9 @@ def run(rows):
     train, valid, test = tn.read(orders(rows)).split(share, share)
     start = time.perf_counter()
     predictor = tn.fit(train, valid, progress=False)
-    seconds, mrr = time.perf_counter() - start, predictor.evaluate(test)["mrr"]
+    seconds, mrr = time.perf_counter() - start, predictor.evaluate(test, filtered=True)["mrr"]
     memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    alone = tn.Predictor(predictor.model, train, valid, test, {}).evaluate()["mrr"]
+    alone = tn.Predictor(predictor.model, train, valid, test, {}).evaluate(filtered=True)["mrr"]
     cost = (f"{seconds:.0f} s", f"{memory:.1f} GB")
     return [f"{train.num_entities:,}", *cost, f"{alone:.3f}", f"{mrr:.3f}"]
 

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from tables import orders
 from torch.testing import assert_close
 
 import torch_nary as tn
@@ -56,4 +57,23 @@ def test_a_second_answer_where_there_is_usually_one_is_doubted(predictor):
     twin = tn.read(TABLE[:1].assign(director=TABLE.director.iloc[-1]))
     (doubt,) = predictor.audit(facts=twin).itertuples()
     assert (doubt.role, doubt.likelier) == ("director", TABLE.director[0])
-    assert doubt.evidence[0].pattern == "a known answer" and doubt.likelier_probability > 0.9
+    assert (
+        doubt.evidence[0].right == doubt.evidence[0].cases - 1 and doubt.likelier_probability > 0.9
+    )
+
+
+def test_a_table_is_audited_by_its_rows():
+    table = orders()
+    usual = table.groupby("customer").carrier.transform(lambda own: own.mode()[0])
+    doubts = tn.fit(tn.read(table), model="distmult", epochs=1, progress=False).audit(None)
+    odd = len(table[table.carrier != usual].drop_duplicates())
+    assert (doubts.plausibility < 0.3).sum() == odd
+
+
+def test_a_graphs_second_answer_where_there_is_usually_one_is_doubted():
+    lines = [(f"p{i}", name, f"{name}{i % 7}") for i in range(150) for name in ("born", "lives")]
+    predictor = tn.fit(
+        tn.read(lines, layout="statements"), model="distmult", epochs=1, progress=False
+    )
+    second = tn.read([("p0", "born", "born3")], layout="statements")
+    assert predictor.audit(facts=second).plausibility[0] < predictor.audit(1).plausibility[0] / 10

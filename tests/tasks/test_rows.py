@@ -2,6 +2,7 @@
 
 import pickle
 import re
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -46,9 +47,7 @@ def test_orders_are_completed_as_well_as_by_a_group_by_and_reported_so(shipping)
     assert figures["right"] == pytest.approx(right, abs=0.06) and figures["cells"] == 200
     filled = shipping.without_held_out().complete(test.assign(carrier=None))
     for key, answer in (("right", filled.carrier), ("share", figures["commonest"])):
-        assert figures[key] == pytest.approx(
-            np.average(answer == test.carrier, weights=shipping.test.count)
-        )
+        assert figures[key] == pytest.approx((answer == test.carrier).mean())
     assert f"carrier: complete is right in {figures['right']:.0%} of 200" in str(metrics)
     assert pickle.loads(pickle.dumps(metrics)).to_json() == metrics.to_json()
 
@@ -95,15 +94,17 @@ def test_cells_filled_in_one_row_agree(flights):
     assert done["distance probability"].max() < 0.35  # A guessed destination makes it no surer.
 
 
-@pytest.mark.parametrize("given", [["carrier"], ["origin"], ["carrier", "dest"]])
-def test_partial_queries_are_calibrated(flights, given):
+def test_whole_and_partial_queries_are_calibrated(flights):
     predictor, _, new = flights
     said, right = [], []
-    for name in new.columns.drop(given):
-        first = predictor.predict("table", name, new[given], k=1)
-        said += list(first.probability)
-        right += list(first.entity.to_numpy() == new[name].to_numpy())
-    assert np.abs(np.diff(reliability(np.array(said), np.array(right), 3))).mean() < 0.04
+    for size in (1, 2, 3):
+        for given in map(list, combinations(new.columns, size)):
+            for name in new.columns.drop(given):
+                first = predictor.predict("table", name, new[given], k=1)
+                said += list(first.probability)
+                right += list(first.entity.to_numpy() == new[name].to_numpy())
+                assert np.mean(said[-500:]) == pytest.approx(np.mean(right[-500:]), abs=0.07)
+    assert np.abs(np.diff(reliability(np.array(said), np.array(right)))).mean() < 0.03
 
 
 def test_noise_is_never_filled_with_confidence():
@@ -183,7 +184,7 @@ def recount(table, row, sentence):
         given = {name: row[name] for name in re.findall(r"c\d+", same[1])}
     elif "of the given values" in sentence:
         given = row.dropna().to_dict()
-    rows = table[(table[list(given)] == pd.Series(given, dtype=object)).all(axis=1)][
+    rows = table[(table[list(given)].to_numpy(object) == list(given.values())).all(1)][
         column
     ].dropna()
     said = re.search(r"in (?:([\d,]+) of )?the ([\d,]+) row", sentence)

@@ -16,14 +16,13 @@ from torch_nary.errors import InputError
 from torch_nary.evaluate import EmbeddingScorer, Scorer, fit_scale
 from torch_nary.evidence import (
     Evidence,
-    GraphEvidence,
     Indexes,
     Patterns,
     Reason,
     in_words,
 )
 from torch_nary.evidence.fitting import table_evidence
-from torch_nary.evidence.graph.plausibility import count_sample, fit_auditor
+from torch_nary.evidence.plausibility import GraphAuditor, TableAuditor, count_sample
 from torch_nary.evidence.table.cell_lists import plain_chances
 from torch_nary.nn import GmTransH, Model, NodePiece
 from torch_nary.ops import checked
@@ -195,9 +194,12 @@ class Context:
         return graph.patterns if graph else count_sample(self.indexes.graph)
 
     @cached_property
-    def auditor(self) -> GraphEvidence:
-        """The evidence that an audit uses."""
-        return fit_auditor(self.indexes.graph, self.patterns)
+    def auditor(self) -> GraphAuditor | TableAuditor:
+        """Several tables are audited as the graph that they make."""
+        one_table = self.facts.num_relations == 1 or self.vocabulary.schema.relation_column
+        if self.trained.by_rows and one_table:
+            return TableAuditor.fit(self.indexes)
+        return GraphAuditor.fit(self.indexes.graph, self.patterns)
 
     @cached_property
     def as_table(self) -> "Context":

@@ -79,15 +79,22 @@ def train_with_evidence(
 
 
 def table_evidence(
-    model: Scorer, facts: Indexes, valid: KnowledgeBase, links: GraphEvidence, partial: bool
+    model: Scorer | None,
+    facts: Indexes,
+    rows: KnowledgeBase,
+    links: GraphEvidence | None,
+    partial: bool,
 ) -> TableEvidence:
-    """For a model that was fitted on a table as on a graph. Its ``valid`` rows are the examples."""
+    """Evidence without trials: for a ``model`` that has not learnt the ``rows``, or for none.
+
+    With no model, the rows are among the facts, and each is left out in turn.
+    """
     rng, random = np.random.default_rng(0), torch.Generator().manual_seed(0)
     groupings = choose_groupings(facts.rows, rng, None)
-    reranker = CellReranker(groupings, 2, random)
-    evidence = TableEvidence(groupings, reranker, links.scale, partial, links)
-    scorer = evidence.scorer(model, facts)
-    if examples := _cell_examples(scorer, valid, _PARTIAL_ROWS * partial, _MOST, rng, None):
+    reranker = CellReranker(groupings, bool(model) + bool(links), random)
+    evidence = TableEvidence(groupings, reranker, links.scale if links else 1.0, partial, links)
+    job = (CellScorer(evidence, model, facts), rows, _PARTIAL_ROWS * partial, _FEWEST, rng, None)
+    if examples := _cell_examples(*job, leave_one_out=model is None):
         reranker.fit(examples, _cell_settings(examples), rng)
     return evidence
 
@@ -159,7 +166,7 @@ class _Fitting:
             own = replace(evidence, links=links and replace(links, patterns=walks[i][1]))
             scorer = CellScorer(own, trial.scorer, facts, walks[i][0] if walks else None)
             limit = int(_MOST * (1 + partial) / len(trials))
-            examples += _cell_examples(scorer, trial.held, partial, limit, self.rng, seconds, kb)
+            examples += _cell_examples(scorer, trial.held, partial, limit, self.rng, seconds, True)
         self._fit(reranker, examples, _cell_settings(examples), 0.11)
         if again:
             self._train(training * members)
@@ -293,9 +300,9 @@ def _cell_examples(
     limit: int,
     rng: np.random.Generator,
     seconds: float | None,
-    among: KnowledgeBase | None = None,
+    leave_one_out: bool = False,
 ) -> list[Example]:
-    """Lists for the cells of ``rows``, which are ``among`` the scorer's facts if that is given.
+    """Lists for the cells of ``rows``, which with ``leave_one_out`` are among the scorer's facts.
 
     With ``partial`` above 0, there are that many copies per query, or more if ``limit`` has room.
     A copy loses whole cells, each at a random rate.
@@ -310,7 +317,7 @@ def _cell_examples(
     )
     draw = slot_keys(some.role, some.query + rng.integers(1 << 30)) / 2.0**64
     queries = whole.joined(some.keeping(draw >= rng.random(len(some))[some.query]))
-    unit = rows.count / rows.whole_rows * (among is not None)
+    unit = rows.count / rows.whole_rows * leave_one_out
     queries = queries.select(rng.permutation(len(queries)))
     return _in_time(lambda batch: scorer.example(batch, unit[batch.fact]), queries, seconds, 8192)
 

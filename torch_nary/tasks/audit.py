@@ -8,9 +8,7 @@ import pandas as pd
 from torch_nary.context import Context
 from torch_nary.data import KnowledgeBase, QueryBatch, align
 from torch_nary.data.ragged import pointers
-from torch_nary.evidence import in_words, known_answer
-from torch_nary.evidence.graph.plausibility import score_slots
-from torch_nary.evidence.reasons import pattern_reasons
+from torch_nary.evidence import in_words
 
 
 def audit(context: Context, facts: KnowledgeBase | None, k: int | None) -> pd.DataFrame:
@@ -19,25 +17,21 @@ def audit(context: Context, facts: KnowledgeBase | None, k: int | None) -> pd.Da
     A slot's ``plausibility`` is its entity's probability over that of the best other entity. A fact
     is as plausible as its worst slot.
     """
-    evidence = context.auditor
+    auditor = context.auditor
     if facts is not None:
         facts = align(facts, context.vocabulary)
-        context = replace(context, extra_facts=context.extra_facts.joined(facts))
-    index = context.indexes.graph
-    kb, vocabulary = index.kb, index.kb.vocabulary
+        new = facts.select(~facts.among(context.facts))
+        context = replace(context, extra_facts=context.extra_facts.joined(new))
+    kb, vocabulary = context.facts, context.vocabulary
     chosen = np.arange(len(kb)) if facts is None else np.flatnonzero(kb.among(facts))
-    scores = score_slots(index, evidence, slots := kb.slots_of(chosen))
+    scores = auditor.score(context.indexes, slots := kb.slots_of(chosen))
 
     odds = scores.own / np.maximum(scores.rivals, 1e-12)
     worst = np.lexsort((odds, kb.fact[slots]))[pointers(kb.arity[chosen])[:-1]]
     worst = worst[odds[worst].argsort(kind="stable")[:k]]
     slots, (own, rival, rivals) = slots[worst], (values[worst] for values in scores)
     doubted = np.flatnonzero(rivals > own)
-    queries, likelier = QueryBatch.of_slots(kb, slots[doubted]), rival[doubted]
-    why = pattern_reasons(context.indexes, evidence.patterns, queries, likelier[:, None], 1, True)
-    stated = context.indexes.lookup.find(queries.keys_with(slice(None), likelier))
-    for i in np.flatnonzero(stated >= 0):
-        why[i] = [known_answer(kb, stated[i])]
+    why = auditor.reasons(context.indexes, QueryBatch.of_slots(kb, slots[doubted]), rival[doubted])
 
     def where_doubted(values: object) -> pd.Series:
         return pd.Series(values, doubted).reindex(range(len(slots)))

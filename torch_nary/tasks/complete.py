@@ -11,6 +11,7 @@ import pandas as pd
 
 from torch_nary.context import Context
 from torch_nary.data import QueryBatch, Vocabulary, clean
+from torch_nary.data.keys import slot_keys
 from torch_nary.data.ragged import pointers
 from torch_nary.errors import InputError, unknown
 from torch_nary.io import Options
@@ -174,5 +175,5 @@ def _best(context: Context, queries: QueryBatch) -> tuple[np.ndarray, np.ndarray
 
 def _distinct(queries: QueryBatch, entity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The first of each set of equal queries with equal entities, and which one each equals."""
-    keys = queries.keys_with(slice(None), entity) + queries.unseen.astype(np.uint64)
+    keys = queries.key ^ slot_keys(queries.unseen, entity)
     return np.unique(keys, return_index=True, return_inverse=True)[1:]

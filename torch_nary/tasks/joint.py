@@ -7,6 +7,7 @@ import pandas as pd
 
 from torch_nary.context import Context
 from torch_nary.data import QueryBatch
+from torch_nary.data.keys import slot_keys
 from torch_nary.data.ragged import best_per_group
 from torch_nary.evidence import FactLookup
 from torch_nary.tasks.predict import NO_PAIRS, rank_answers, with_attributes
@@ -42,7 +43,7 @@ def predict_jointly(
                 score[:] = 0
         total = score[query] + gain
         if last:  # Two answers in one role make the same fact in either order.
-            fact = queries.keys_with(query, entity) + asker[query].astype(np.uint64)
+            fact = queries.keys_with(query, entity) ^ slot_keys(asker[query], 0)
             query, entity, total = (
                 a[best_per_group(fact, total, 1)] for a in (query, entity, total)
             )

@@ -125,18 +125,25 @@ class TableEvidence:
 class CellScorer(Scorer):
     """A model's scores, reranked with the rows of ``facts``.
 
-    ``walked`` are the facts that the links may use, if the model has not learnt all of the rows.
+    With no ``model``, the counts decide alone. ``walked`` are the facts that the links may use, if
+    the model has not learnt all of the rows.
     """
 
     def __init__(
-        self, evidence: TableEvidence, model: Scorer, facts: Indexes, walked: Indexes | None = None
+        self,
+        evidence: TableEvidence,
+        model: Scorer | None,
+        facts: Indexes,
+        walked: Indexes | None = None,
     ) -> None:
-        self._evidence, self._model, self.vocabulary = evidence, model, model.vocabulary
+        self._evidence, self._model, self.vocabulary = evidence, model, facts.kb.vocabulary
         self._facts, self._walked = facts, walked or facts
 
     @torch.no_grad()
-    def scores(self, queries: QueryBatch) -> Tensor:
-        lists, weight = self._lists(queries, np.zeros(len(queries)))
+    def scores(self, queries: QueryBatch, left_out: np.ndarray | None = None) -> Tensor:
+        lists, weight = self._lists(
+            queries, np.zeros(len(queries)) if left_out is None else left_out
+        )
         chances = self._evidence.reranker(lists)
         # However sure the examples were, the next row may have a new value.
         roles, role = np.unique(queries.open_role, return_inverse=True)
@@ -161,6 +168,8 @@ class CellScorer(Scorer):
         evidence, rows = self._evidence, self._facts.rows
         unseen = rows.degree[queries.entity] <= left_out[queries.query] * (1 + 1e-9)
         known = queries.without_unseen(unseen)
+        if self._model is None:
+            return cell_lists(rows, evidence.groupings, known, [], left_out)
         scores = checked(self._model.scores(known if evidence.partial else queries))
         scores = scores.to("cpu", torch.float32)
         chances = [(evidence.scale * scores).log_softmax(1).clamp_(min=-50).exp_()]

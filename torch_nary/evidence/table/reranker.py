@@ -57,6 +57,7 @@ class CellReranker(ListRanker):
             linear(11 + models, _WIDTH, random),
             linear(_WIDTH, 1, random, 0),
         )
+        self.power_in = linear(3 + models, max(models, 1), random, 0)
         self.query_in = linear(7, _WIDTH, random)
         self.float()
         self._start = [parameter.detach().clone() for parameter in self.parameters()]
@@ -76,7 +77,9 @@ class CellReranker(ListRanker):
     def opinions(self, lists: CellLists) -> Tensor:
         empty, prior = lists.prior <= EMPTY_PRIOR, lists.prior.clamp(min=-25)
         lift = lists.models - prior[..., None]
-        power = 0.6 / max(lift.size(2), 1) + self._parameter("power", lists)
+        sureness = torch.cat([lists.query.log1p(), lists.models.amax(1).exp()], 1)
+        power = self._parameter("power", lists) + self.power_in(sureness)[:, : lift.size(2)]
+        power = power + 0.6 / max(lift.size(2), 1)
         base = (prior + (lift * power[:, None]).sum(2)).masked_fill(empty, NEVER).log_softmax(1)
 
         gate, alpha, weight = self.weigh_groups(lists)
