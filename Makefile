@@ -7,7 +7,7 @@ BIN := $(VENV)/bin
 demo: $(VENV)/installed
 	$(BIN)/torch-nary fit torch_nary/datasets/cast.csv --out runs/demo
 	@echo; echo "Who else might play in Harbour Lights?"
-	$(BIN)/torch-nary predict runs/demo --relation cast --role actor --given "film=Harbour Lights" -k 5
+	$(BIN)/torch-nary predict runs/demo --relation cast --role actor --given "film=Harbour Lights" --new-only -k 5
 
 test: $(VENV)/installed
 	$(BIN)/ruff check .

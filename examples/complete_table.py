@@ -16,7 +16,7 @@ print(f"MRR {metrics['mrr']:.3f} on {metrics['queries']} held-out queries")
 
 answers = predictor.predict("cast", role="actor", given={"film": "Harbour Lights"}, k=5)
 print(answers.drop(columns="evidence"))
-print(f"{answers.entity[0]} is {answers.evidence[0][0]}")
+print(answers.evidence[0][0])
 
 table = pd.DataFrame({"film": ["Harbour Lights", "Salt Lights"], "director": None})
 print(predictor.complete(table).drop(columns="director evidence"))
