@@ -6,7 +6,7 @@ import pytest
 
 import torch_nary as tn
 from torch_nary.data import share_vocabulary
-from torch_nary.data.overlap import check_overlap
+from torch_nary.data.splits import check_overlap
 
 LINES = [f"r{i % 3}\te{i % 17}\te{i % 11}\te{i % 7}\n" for i in range(200)]
 

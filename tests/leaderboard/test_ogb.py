@@ -19,7 +19,7 @@ from torch_nary.datasets.arrays import as_array, read_arrays
 from torch_nary.datasets.ogb import load_ogb
 from torch_nary.datasets.ogb_convert import convert
 from torch_nary.evaluate import EmbeddingScorer, rank_slots, summarize
-from torch_nary.evaluate.ogb import official_metrics
+from torch_nary.evaluate.ranking import official_metrics
 from torch_nary.leaderboard import run_ogb, seeds
 from torch_nary.models.recipes import RECIPES, ogb_model
 

@@ -8,7 +8,7 @@ from bs4 import BeautifulSoup
 import torch_nary as tn
 from torch_nary.cli import main
 from torch_nary.report import render_report, write_report
-from torch_nary.report.entity_map import t_sne
+from torch_nary.report.charts import t_sne
 
 
 def test_the_page_has_the_models_figures(predictor, tmp_path, monkeypatch):

@@ -1,9 +1,8 @@
 """Knowledge bases, their vocabulary and the index of known answers."""
 
 from torch_nary.data.align import align, share_vocabulary
-from torch_nary.data.answers import KnownAnswers
 from torch_nary.data.knowledge_base import KnowledgeBase, check_facts
-from torch_nary.data.queries import NONE, QueryBatch
+from torch_nary.data.queries import NONE, KnownAnswers, QueryBatch
 from torch_nary.data.vocabulary import SHARED, SPLITS, Role, Vocabulary, clean
 
 __all__ = [

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from torch_nary.data import SPLITS, KnowledgeBase, clean, share_vocabulary
-from torch_nary.data.overlap import check_overlap
+from torch_nary.data.splits import check_overlap
 from torch_nary.datasets.catalog import BENCHMARKS, OGB
 from torch_nary.datasets.ogb import load_ogb
 from torch_nary.errors import InputError, unknown

@@ -15,7 +15,7 @@ from torch_nary.data.fixed_negatives import FixedNegativesSplit
 from torch_nary.datasets.ogb import load_ogb
 from torch_nary.errors import InputError
 from torch_nary.evaluate import EmbeddingScorer
-from torch_nary.evaluate.ogb import evaluator, official_metrics
+from torch_nary.evaluate.ranking import evaluator, official_metrics
 from torch_nary.files import write_atomically
 from torch_nary.leaderboard.form import as_markdown, fill_in, hardware
 from torch_nary.models.recipes import ogb_model, recipe_settings

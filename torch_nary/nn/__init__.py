@@ -7,8 +7,7 @@ from torch_nary.nn.encoders import Encoder, FeatureEncoder, LookupEncoder
 from torch_nary.nn.ensemble import Ensemble
 from torch_nary.nn.fact_graph import FactGraphEncoder
 from torch_nary.nn.heads.bilinear import AutoSF, ComplEx
-from torch_nary.nn.heads.binary import BinaryHead
-from torch_nary.nn.heads.clique import Clique
+from torch_nary.nn.heads.binary import BinaryHead, Clique
 from torch_nary.nn.heads.correlate import CoRelatE
 from torch_nary.nn.heads.distmult import DistMult
 from torch_nary.nn.heads.gm_transh import GmTransH

@@ -5,7 +5,7 @@ from dataclasses import replace
 from torch_nary.context.new_entities import is_inductive
 from torch_nary.data import KnowledgeBase, Vocabulary, share_vocabulary
 from torch_nary.data.clique import pair_label, role_pairs
-from torch_nary.data.overlap import check_overlap
+from torch_nary.data.splits import check_overlap
 from torch_nary.errors import InputError, quoted
 from torch_nary.nn import BinaryHead, Clique, Encoder, FeatureEncoder, Head, LookupEncoder, Model
 

@@ -25,8 +25,7 @@ def write_report(predictor: Predictor, path: str | os.PathLike[str]) -> None:
 def render_report(predictor: Predictor) -> str:
     """One HTML page that runs no script and loads nothing."""
     try:
-        from torch_nary.report import entity_map
-        from torch_nary.report.charts import line_chart
+        from torch_nary.report import charts
     except ImportError as error:
         raise InputError(
             f"The report needs: pip install matplotlib scikit-learn. ({error})"
@@ -45,13 +44,14 @@ def render_report(predictor: Predictor) -> str:
         vocabulary=predictor.train.vocabulary,
         metrics=predictor.evaluate() if tested else None,
         curves=[
-            line_chart("epoch", *curve) for curve in _curves(predictor.record.get("history", []))
+            charts.line_chart("epoch", *curve)
+            for curve in _curves(predictor.record.get("history", []))
         ],
-        calibration=line_chart("probability", "share right", said, right, shares=True),
+        calibration=charts.line_chart("probability", "share right", said, right, shares=True),
         calibration_error=np.abs(np.subtract(said, right)).sum() / max(len(said), 1),
-        dots=entity_map.entity_map(predictor.entity_vectors, predictor.train),
+        dots=charts.entity_map(predictor.entity_vectors, predictor.train),
         samples=_samples(predictor),
-        plane=entity_map,
+        plane=charts,
     )
 
 
