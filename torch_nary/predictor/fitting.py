@@ -69,8 +69,8 @@ def fit(
         seed: The same seed gives the same result, on the same machine and thread count. Your own
             model has its initial weights already, so seed PyTorch before you build it.
         device: Where to train and predict.
-        progress: Whether to show a progress bar on standard error, and then how well each of a
-            table's columns can be filled.
+        progress: Whether to show a progress bar on standard error, and for a table with no
+            ``test`` facts, how well each column is filled in ``valid``.
         callbacks: Are told how the fit goes, and can stop its training.
         **settings: Fields of :class:`~torch_nary.train.Settings`, such as ``lr`` and
             ``time_budget``, in place of the model's own.
@@ -134,7 +134,7 @@ def fit(
     }
     record["absorb"] = not train.vocabulary.benchmark if absorb is None else absorb
     predictor = Predictor(model, train, valid, test, record, learnt)
-    if progress and train.is_table and len(valid) and not Shard.current().index:
+    if progress and train.is_table and len(valid) and not len(test) and not Shard.current().index:
         sample = valid.select(np.random.default_rng(0).permutation(len(valid))[:_SHOWN])
         print(*map(printable, predictor.evaluate(sample).in_words), sep="\n", file=sys.stderr)
     return predictor
