@@ -3,6 +3,8 @@
 import io
 import re
 from datetime import date, datetime, time, timedelta
+from functools import cache
+from unittest.mock import patch
 from zipfile import ZipFile
 
 import numpy as np
@@ -11,11 +13,16 @@ import pandas as pd
 import pytest
 import xlsxwriter
 from helpers import as_labels
+from hypothesis import given
+from hypothesis import strategies as st
+from openpyxl.xml.constants import SHEET_MAIN_NS
 from PIL import Image
 
 import torch_nary as tn
 from torch_nary.io import Options
+from torch_nary.io.formats import xlsx_cells
 from torch_nary.io.formats.sheet import Cell, with_cells
+from torch_nary.io.formats.xlsx_package import Package
 from torch_nary.io.layouts.missing import without_missing
 from torch_nary.io.sources import open_source
 from torch_nary.io.write import write_frame, write_sheets
@@ -230,3 +237,61 @@ def test_text_that_a_workbook_cannot_hold_is_refused(tmp_path, text):
     with pytest.raises(tn.InputError, match="cannot hold the text"):
         write_frame(tmp_path / "a.xlsx", pd.DataFrame({"a": [text]}), "a")
     assert not list(tmp_path.iterdir())
+
+
+CELLS = [
+    "<c{}/>",
+    '<c{} s="1"/>',
+    "<c{}><v>7</v></c>",
+    '<c{} t="b"><v>1</v></c>\n',
+    "<c{}><f>A1&lt;2</f></c>",
+    '<c{} t="str"><f t="shared" si="0"/><v>é</v></c>',
+    '<c{} t="inlineStr"><is><t>a r="B2" &amp; b</t></is></c>',
+    '<c{} t="inlineStr"><is><r><rPr><b/></rPr><t>a</t></r><r><t>b</t></r></is></c>',
+]
+ADDRESSES = [' r="{}"', ' r="{}"', ' r="{}"', " r='{}'", ""]
+
+
+@cache
+def blank():
+    openpyxl.Workbook().save(out := io.BytesIO())
+    return out.getvalue()
+
+
+def cells_of(xml):
+    package = Package("a", blank())
+    package.read = lambda _: xml.encode()
+    sheet = xlsx_cells.Worksheet.read(package, package.sheets[0])
+    return sorted(
+        zip(sheet.row, sheet.column, (sheet.contents[i] for i in sheet.content), strict=True)
+    )
+
+
+@given(
+    st.lists(st.lists(st.tuples(*map(st.sampled_from, (CELLS, ADDRESSES))), max_size=12)),
+    st.booleans(),
+    st.integers(20, 2000),
+)
+def test_cutting_repeated_cells_changes_none(rows, numbered, block):
+    xml = f'<worksheet xmlns="{SHEET_MAIN_NS}"><sheetData>'
+    for i, row in enumerate(rows, 1):
+        cells = (c.format(at.format(f"{chr(65 + j)}{i}")) for j, (c, at) in enumerate(row))
+        xml += (f'<row r="{i}">' if numbered else "<row>") + "".join(cells) + "</row>"
+    xml += "</sheetData></worksheet>"
+    with patch.object(xlsx_cells, "_BLOCK", block):
+        assert cells_of(xml) == cells_of(f"{xml}<!-- Nothing is cut beside a comment. -->")
+
+
+@pytest.mark.parametrize("prefix", [b"", b"x:"])
+def test_a_repeated_cell_is_parsed_once(prefix):
+    xml = b"".join(b'<c r="%s9"><v>1</v></c>' % name for name in (b"A", b"B", b"AA", b"AB"))
+    kept, repeats = xlsx_cells._without_repeats(re.sub(b"(</?)", rb"\1" + prefix, xml))
+    assert re.findall(rb' r="(\w+)', kept) == [b"A9", b"AB9"]
+    assert repeats.T.tolist() == [[8, 1, 1], [8, 26, 1]]
+
+
+def test_text_that_looks_like_cells_is_text():
+    text = '<c r="A1"><v>1</v></c>' * 4
+    cell = f'<c r="A1" t="str"><v><![CDATA[{text}]]></v></c>'
+    xml = f'<worksheet xmlns="{SHEET_MAIN_NS}"><sheetData><row>{cell}</row></sheetData></worksheet>'
+    assert cells_of(xml) == [(0, 0, ("str", None, text, False))]

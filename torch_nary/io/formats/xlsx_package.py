@@ -1,10 +1,10 @@
-"""A workbook's zip archive: its sheets, its number formats, and the cells in a sheet's XML."""
+"""A workbook's zip archive: its parts, its sheets and its number formats."""
 
 import io
 import posixpath
 import re
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime, time
 from functools import cache, cached_property
@@ -14,7 +14,6 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
 from lxml import etree
 from openpyxl.styles.numbers import BUILTIN_FORMATS, is_date_format, is_timedelta_format
-from openpyxl.utils import column_index_from_string
 from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel
 
 from torch_nary.data.limits import check_unpacked
@@ -25,7 +24,6 @@ Element: TypeAlias = Any
 ROWS, COLUMNS = 1_048_576, 16_384
 """The size of an Excel sheet."""
 
-_DIGITS = "0123456789"
 _LOCAL_DATES = dict.fromkeys([*range(27, 37), *range(50, 59)], "yyyy-mm-dd")  # East Asian ones.
 _PADDED = re.compile(r'(?:0|[-() ]|\\.|"[^"]*")+')
 _TOKEN = re.compile(r'(0)|\\(.)|"([^"]*)"|(.)')
@@ -78,15 +76,21 @@ class Package:
         """A part's root element."""
         return etree.fromstring(self.read(part), etree.XMLParser(resolve_entities=False))
 
-    def stream(self, part: str, *tags: str) -> Iterator[Element]:
-        """A part's elements with these tags, each of which is forgotten at the next."""
-        with self.archive.open(self.members[part]) as file:
-            wanted = [self.ns + tag for tag in tags]
-            for _, element in etree.iterparse(file, tag=wanted, resolve_entities=False):
-                yield element
-                element.clear()
-                while element.getprevious() is not None and element.getparent() is not None:
-                    del element.getparent()[0]
+    def stream(self, xml: bytes, *tags: str) -> Iterator[Element]:
+        """The elements with these tags, each of which is forgotten at the next."""
+        wanted = [self.ns + tag for tag in tags]
+        for _, element in etree.iterparse(io.BytesIO(xml), tag=wanted, resolve_entities=False):
+            yield element
+            element.clear()
+            while element.getprevious() is not None and element.getparent() is not None:
+                del element.getparent()[0]
+
+    def text_of(self, item: Element) -> str:
+        """A string's text in all its fonts, without the hints on how to pronounce it."""
+        if len(item) == 1 and (only := item[0]).tag == self.ns + "t":
+            return only.text or ""
+        runs = item.iter(self.ns + "t")
+        return "".join(t.text or "" for t in runs if t.getparent().tag != self.ns + "rPh")
 
     def find(self, root: Element, *path: str) -> list[Element]:
         """The elements at a path of tags below ``root``."""
@@ -147,27 +151,6 @@ class Package:
             )
             for link in self.xml(posixpath.join(folder, "_rels", f"{name}.rels")).iterfind("{*}*")
         }
-
-
-def numbered_rows(rows: Iterable[Element]) -> Iterator[tuple[int, Element]]:
-    """Each ``row`` element with its place from 0. One that names no place follows the last."""
-    place = -1
-    for row in rows:
-        name = row.get("r") or (
-            row[0].get("r", "").lstrip("ABCDEFGHIJKLMNOPQRSTUVWXYZ") if len(row) else ""
-        )
-        if not 0 <= (place := int(name) - 1 if name else place + 1) < ROWS:
-            raise ValueError(f"no sheet has a row {place + 1}")
-        yield place, row
-
-
-def numbered_cells(row: Element, ns: str) -> Iterator[tuple[int, Element]]:
-    """Each ``c`` element of a row with its column from 0."""
-    place = -1
-    for cell in row.iterchildren(ns + "c"):
-        name = cell.get("r")
-        place = column_index_from_string(name.rstrip(_DIGITS)) - 1 if name else place + 1
-        yield place, cell
 
 
 def _normal(part: str) -> str:

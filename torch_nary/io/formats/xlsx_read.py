@@ -3,14 +3,12 @@
 Only the cells that hold something are kept, so a stray one far from the table costs nothing.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any
 
 import numpy as np
-from openpyxl.utils import range_boundaries
 from openpyxl.utils.datetime import from_ISO8601
 from openpyxl.utils.escape import unescape
 
@@ -22,102 +20,9 @@ from torch_nary.io.formats.sheet import Sheet
 from torch_nary.io.formats.table import NoTableError, Table
 from torch_nary.io.formats.text import Origin, read_bytes
 from torch_nary.io.formats.values import as_text
-from torch_nary.io.formats.xlsx_package import (
-    COLUMNS,
-    ROWS,
-    Element,
-    Package,
-    SheetEntry,
-    numbered_cells,
-    numbered_rows,
-    reporting_damage,
-)
+from torch_nary.io.formats.xlsx_cells import Content, Worksheet
+from torch_nary.io.formats.xlsx_package import Package, reporting_damage
 from torch_nary.io.options import Options
-
-
-class Content(NamedTuple):
-    """What a cell holds, as the XML says it. A formula with no saved value has no ``text``."""
-
-    kind: str | None
-    style: str | None
-    text: str | None
-    formula: bool
-
-
-@dataclass(frozen=True)
-class Worksheet:
-    """The cells of a sheet that hold a value or a formula.
-
-    Attributes:
-        row: ``[cells]``, from 0.
-        column: ``[cells]``, from 0.
-        content: ``[cells]``, each cell's index in ``contents``.
-        merges: ``[n, 4]``, the top, left, bottom and right of each merged range.
-        arrays: ``[n, 4]``, likewise of each range that one formula fills.
-    """
-
-    package: Package
-    entry: SheetEntry
-    row: np.ndarray
-    column: np.ndarray
-    content: np.ndarray
-    contents: list[Content]
-    merges: np.ndarray
-    arrays: np.ndarray
-
-    @classmethod
-    def read(cls, package: Package, entry: SheetEntry) -> Self:
-        ns, value, formula, inline = (package.ns + tag for tag in ("", "v", "f", "is"))
-        seen: dict[tuple[Any, ...], int] = {}
-        cells: list[int] = []
-        merges, arrays = [], []
-
-        def rows() -> Iterator[Element]:
-            for element in package.stream(entry.part, "row", "mergeCell"):
-                if element.tag == ns + "row":
-                    yield element
-                else:
-                    merges.append(_bounds(element.attrib["ref"]))
-
-        for i, row in numbered_rows(rows()):
-            # Asking the row is faster than asking each cell for its children.
-            texts = {v.getparent(): v.text for v in row.iter(value)}
-            texts |= {item.getparent(): _runs(item, ns) for item in row.iter(inline)}
-            formulas = {f.getparent(): f for f in row.iter(formula)}
-            for f in formulas.values():
-                if f.get("t") in ("array", "dataTable") and f.get("ref"):
-                    arrays.append(_bounds(f.get("ref")))
-            for j, cell in numbered_cells(row, ns):
-                if (text := texts.get(cell)) or cell in formulas:
-                    key = cell.get("t"), cell.get("s"), text, cell in formulas
-                    cells += i, j, seen.setdefault(key, len(seen))
-        at, column, content = np.array(cells, np.int64).reshape(-1, 3).T
-        ranges = (np.array(found, np.int64).reshape(-1, 4) for found in (merges, arrays))
-        return cls(package, entry, at, column, content, [Content(*key) for key in seen], *ranges)
-
-    def where(self, contents: Sequence[bool]) -> np.ndarray:
-        """``[cells]``, a mask from one over ``contents``."""
-        return np.array(contents, bool)[self.content]
-
-    def locked(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """``[rows, columns]``, the cells that hold a formula or that a merged cell covers."""
-        (rows, row_at), (columns, column_at) = map(np.unique_inverse, (rows, columns))
-        formulas = (self.row << 32 | self.column)[self.where([c.formula for c in self.contents])]
-        mask = np.isin(rows[:, None] << 32 | columns, formulas)
-
-        def lock(top: int, left: int, bottom: int, right: int) -> None:
-            down, across = (
-                rows.searchsorted([top, bottom + 1]),
-                columns.searchsorted([left, right + 1]),
-            )
-            mask[slice(*down), slice(*across)] = True
-
-        for top, left, bottom, right in self.merges:
-            lock(top, left + 1, top, right)
-            lock(top + 1, left, bottom, right)
-        for bounds in self.arrays:
-            lock(*bounds)
-        return mask[row_at][:, column_at]
 
 
 def read_workbook(path: Path, options: Options) -> list[Table]:
@@ -127,8 +32,8 @@ def read_workbook(path: Path, options: Options) -> list[Table]:
         package = Package(str(path), data)
         sheets = {clean(entry.name): entry for entry in package.sheets}
         part = package.parts.get("sharedStrings", "")
-        items = package.stream(part, "si") if part in package.members else ()
-        strings = [_runs(item, package.ns) for item in items]
+        items = package.stream(package.read(part), "si") if part in package.members else ()
+        strings = [package.text_of(item) for item in items]
     for name in names or sheets:
         if name not in sheets:
             raise unknown("sheet", name, sheets)
@@ -217,16 +122,3 @@ def _value(content: Content, package: Package, strings: list[str]) -> Any:
     number = int(text) if text.isdecimal() else float(text)
     whole = isinstance(number, float) and number.is_integer()
     return package.shown(int(number) if whole else number, package.format_of(style))
-
-
-def _runs(item: Element, ns: str) -> str:
-    """A string's text in all its fonts, without the hints on how to pronounce it."""
-    if len(item) == 1 and item[0].tag == ns + "t":
-        return item[0].text or ""
-    return "".join(t.text or "" for t in item.iter(ns + "t") if t.getparent().tag != ns + "rPh")
-
-
-def _bounds(cells: str) -> tuple[int, int, int, int]:
-    """The top, left, bottom and right of a range such as ``A1:B2``, from 0."""
-    left, top, right, bottom = range_boundaries(cells)
-    return (top or 1) - 1, (left or 1) - 1, (bottom or ROWS) - 1, (right or COLUMNS) - 1

@@ -26,16 +26,8 @@ from torch_nary.data.limits import MAX_LABEL
 from torch_nary.errors import InputError, quoted
 from torch_nary.io.formats.sheet import Sheet
 from torch_nary.io.formats.values import as_one_text
-from torch_nary.io.formats.xlsx_package import (
-    COLUMNS,
-    ROWS,
-    Element,
-    Package,
-    numbered_cells,
-    numbered_rows,
-    reporting_damage,
-)
-from torch_nary.io.formats.xlsx_read import Worksheet
+from torch_nary.io.formats.xlsx_cells import Worksheet, numbered_cells, numbered_rows
+from torch_nary.io.formats.xlsx_package import COLUMNS, ROWS, Element, Package, reporting_damage
 
 _TITLE = 31  # The most characters in a sheet's name.
 _EXACT = 10**15  # Excel rounds larger whole numbers.
