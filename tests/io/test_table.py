@@ -9,8 +9,10 @@ from hypothesis import strategies as st
 
 import torch_nary as tn
 from torch_nary.data import clean, share_vocabulary
+from torch_nary.io import Options
 from torch_nary.io.formats.delimited import Delimited
 from torch_nary.io.formats.text import Text
+from torch_nary.io.sources import open_source
 
 CLEAN = "actor,rôle,film\nZoë,Iris,Tide\nBo,,Tide\nRenée,Iris,Mile\n"
 FACTS = {
@@ -22,6 +24,7 @@ SAVED = {
     "clean": CLEAN,
     "bom": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
+    "utf-32": CLEAN.encode("utf-32"),
     "windows-1252": CLEAN.encode("cp1252"),
     "decomposed": CLEAN.replace("ë", "e\u0308"),
     "crlf": CLEAN.replace("\n", "\r\n"),
@@ -39,8 +42,7 @@ SAVED = {
     "title of two cells": "Exported,2020\n\n" + CLEAN,
     "Excel's hint": "sep=;\n" + CLEAN.replace(",", ";"),
     "repeated header": CLEAN + CLEAN + CLEAN,
-    "a sum": CLEAN + "Total: 3 rows",
-    "a code fence": f"```csv\n{CLEAN}```",
+    "a comment with a comma": "# Exported,Jan 2,2027\n" + CLEAN,
     "repeated row": CLEAN + "Bo,,Tide",
 }
 
@@ -74,7 +76,7 @@ def test_any_text_survives(tmp_path_factory, rows, delimiter, quoting):
     facts = [
         tuple((c, clean(v)) for c, v in zip("ab", row, strict=True) if clean(v)) for row in rows
     ]
-    assert as_labels(tn.read(path, layout="table")).keys() == {
+    assert as_labels(tn.read(path, header_row=1)).keys() == {
         ("t", slots) for slots in facts if slots
     }
 
@@ -151,9 +153,10 @@ def test_a_header_is_detected_in_a_tsv(write):
         ("a,b\n", "no rows"),
     ],
 )
-def test_mistakes(write, content, problem):
+@pytest.mark.parametrize("layout", [None, "table"])
+def test_mistakes(write, content, problem, layout):
     with pytest.raises(tn.InputError, match=problem):
-        tn.read(write("a.csv", content))
+        tn.read(write("a.csv", content), layout=layout)
 
 
 @pytest.mark.parametrize("above", ["", "# Exported Jan 2, 2027, by Bo\n"])
@@ -172,12 +175,31 @@ def test_a_header_that_looks_like_a_row_is_pointed_out(write):
     assert tn.read(write("a.csv", f"Who,Town,Year\n{rows}")).notes == ()
 
 
-def test_units_and_totals_are_no_rows_but_a_firm_named_total_is(write):
-    rows = "Shell,2\nEni,1.5\nBP,3\n"
-    kb = tn.read(write("a.csv", f"firm,sales\n,$\n{rows}Total,6.5"))
-    assert as_labels(kb) == as_labels(tn.read(write("b/a.csv", f"firm,sales\n{rows}")))
-    assert "units in line 2" in kb.notes[0] and "totals in line 6" in kb.notes[1]
-    assert len(tn.read(write("a.csv", f"firm,sales\n{rows}Total,4"))) == 4
+def test_rows_like_units_and_totals_are_read_and_pointed_out(write):
+    path = write("table.csv", "firm,sales\n,$\nShell,2\nEni,1.5\nTotal,3.5")
+    for kb in map(tn.read, (path, pd.read_csv(path))):
+        assert as_labels(kb) == as_labels(tn.read(path)) and len(kb) == 4
+        assert "looks like units" in kb.notes[0] and "looks like totals" in kb.notes[1]
+    assert tn.read(write("a.csv", "size,firm\nm,\nm,Total\nl,Eni\n,Total")).num_rows == 4
+    assert "looks like" not in " ".join(tn.read(path.with_name("a.csv")).notes)
+
+
+def test_a_cell_that_names_an_encoding_does_not_choose_it(write):
+    rows = "text/html; charset=windows-1252,ok\n" * 99 + "café,ok\n"
+    assert "café" in tn.read(write("a.csv", f"a,b\n{rows}")).vocabulary.entities
+
+
+def test_only_an_apostrophe_that_guards_is_dropped_and_a_note_says_so(write, tmp_path):
+    kb = tn.read(write("a.csv", "a,b\n'-ism',x\n'=',x\n'+44 20,x\n''@home,x\n-ism',x\n"))
+    assert kb.vocabulary.entities == ("'-ism'", "'='", "+44 20", "'@home", "-ism'", "x")
+    assert "guard against formulas: 2, such as" in kb.notes[0]
+    options = kb.write(path := tmp_path / "b.csv")
+    assert as_labels(tn.read(path, **options)) == as_labels(kb) and "\n-" not in path.read_text()
+
+
+def test_one_column_can_be_opened_though_it_holds_no_facts(write):
+    (table,) = open_source(write("a.csv", "who\nAna Lee\nwho\nTotal\n"), Options(layout="table"))
+    assert (table.columns, table.labels[table.code].tolist()) == (["who"], [["Ana Lee"], ["Total"]])
 
 
 def test_text_in_another_encoding_asks_for_it(write):

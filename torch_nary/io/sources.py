@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from torch_nary.data import KnowledgeBase, clean
-from torch_nary.errors import InputError
+from torch_nary.errors import InputError, quoted
 from torch_nary.io.formats.delimited import Delimited
 from torch_nary.io.formats.rows import Rows
 from torch_nary.io.formats.table import Table
@@ -128,6 +128,11 @@ def _open_delimited(text: Text, name: str, is_csv: bool, options: Options) -> Pa
         part = Table.from_matrix(source.matrix(), name, options, partial(source.sheet, name))
     else:
         part = read_lines(source.rows, layout, options.count_column)
+    if cells := source.guarded:
+        notes.append(
+            f"Cells of {text.name} that lose a leading ', taken as a guard against formulas: "
+            f"{len(cells):,}, such as {quoted(cells[0])}. To keep one, write it twice."
+        )
     return replace(part, notes=(*notes, *part.notes))
 
 

@@ -17,8 +17,8 @@ from torch_nary.io.formats.text import Text
 if TYPE_CHECKING:
     from torch_nary.io.formats.sheet import Sheet
 
-GUARDED = r"^'('*\s*[-=+@])"
-"""A cell whose first apostrophe only keeps a spreadsheet from running it as a formula."""
+GUARDED = r"(?s)^'('*\s*[-=+@](?:.*[^'])?)$"
+"""A cell whose first apostrophe keeps a spreadsheet from running it, and opens no quotation."""
 
 _HOLE = "\0"  # Stands in for a quoted cell. No text has it.
 _INSIDE = '(?:[^"]|"")*'
@@ -147,8 +147,16 @@ class Delimited:
             cells[i, : len(row)] = row
         return Sheet.of(name, rows[:top], cells, self)
 
+    @cached_property
+    def guarded(self) -> list[str]:
+        """The cells that lose their first apostrophe."""
+        if not re.search(r"'\s*[-=+@]", self.text.content):
+            return []
+        cells = self.grid.cells.cast(pa.large_string())
+        return cells.filter(pc.match_substring_regex(cells, GUARDED)).to_pylist()
+
     def _unguarded(self, cells: pa.Array) -> pa.Array:
-        if "'" not in self.text.content:
+        if not self.guarded:
             return cells
         cells = pc.dictionary_encode(cells)
         labels = pc.replace_substring_regex(cells.dictionary, GUARDED, r"\1")
@@ -172,7 +180,8 @@ def _is_header(comment: str, below: str, delimiter: str, table: bool) -> bool:
     names, cells = comment.split(delimiter), re.sub('"[^"]*"', "", below).split(delimiter)
     prose = f"{delimiter} " in comment and f"{delimiter} " not in below
     fits = delimiter != " " and 1 < len(names) == len(cells) and all(names[:2]) and not prose
-    return fits and comment.lower().startswith("# " if table else "# of ")
+    worded = all(re.search(r"[^\W\d]", name) for name in names if name)  # Unlike `# Saved,2020`.
+    return fits and comment.lower().startswith("# " if table and worded else "# of ")
 
 
 def _cut_around_quotes(text: Text, delimiter: str, across_lines: bool) -> Grid:

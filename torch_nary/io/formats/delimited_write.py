@@ -56,8 +56,8 @@ def _guarded(value: Any) -> str:
     text = as_one_text(value).replace("\r\n", "\n").replace("\r", "\n")
     if not text.lstrip().startswith(("=", "+", "-", "@", "'")) or len(text) == 1:
         return text
-    risky = re.match(GUARDED, f"'{text}") and as_number(text.strip()) is None
-    return f"'{text}" if risky else text
+    guarded = f"'{text} " if text.endswith("'") else f"'{text}"  # Readers trim the space.
+    return guarded if re.match(GUARDED, guarded) and as_number(text.strip()) is None else text
 
 
 def _has_breaks(rows: list[list[str]]) -> bool:

@@ -9,7 +9,6 @@ import numpy as np
 
 from torch_nary.data.ragged import split_by
 from torch_nary.errors import InputError
-from torch_nary.io.formats.margins import margin_rows
 from torch_nary.io.formats.rows import EMPTY, Matrix, number
 from torch_nary.io.formats.text import Origin
 from torch_nary.io.options import Options
@@ -78,7 +77,7 @@ class Table:
         cls, cells: Matrix, relation: str, options: Options, sheet: "Callable[[int], Sheet]"
     ) -> Self:
         """The table under the header. ``sheet`` takes the header's position among all rows."""
-        header_row, certain = options.header_row, bool(options.header_row or options.layout)
+        header_row = options.header_row
         origin, position, line, code, labels = cells
         if header_row is None:
             top = find_header(np.count_nonzero(code, axis=1), code[:, 0], position)
@@ -88,14 +87,9 @@ class Table:
         if top:
             notes.append(f"Skipped the title above the header, line {line[top]} of {name}.")
         body, below = np.arange(top + 1, len(code)), code[top + 1 :]
-        if (repeats := _repeats_of_header(cells, top, certain or named.sum() < 2)).any():
+        if (repeats := _repeats_of_header(cells, top, bool(header_row) or named.sum() < 2)).any():
             notes.append(f"Rows of {name} that repeat its header, skipped: {repeats.sum():,}.")
             body, below = body[~repeats], below[~repeats]
-        if margins := margin_rows(below, labels):
-            notes += [
-                f"Skipped the {x} in line {line[body[i]]} of {name}." for i, x in margins.items()
-            ]
-            body, below = np.delete(body, [*margins]), np.delete(below, [*margins], axis=0)
         unnamed = ~named
         if unnamed[0] and (first := below[:, 0]).any():
             unnamed[0] = not all(map(str.isdigit, labels[first[first != EMPTY]]))

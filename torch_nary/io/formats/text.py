@@ -14,7 +14,7 @@ from charset_normalizer import from_bytes
 from torch_nary.data.limits import check_unpacked, unpacked_limit
 from torch_nary.errors import InputError, quoted
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # In order of preference. UTF-16 needs its mark.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]  # By preference. 16 and 32 need a mark.
 _PIECE = 1 << 22
 
 
@@ -78,8 +78,11 @@ class Text(Origin):
             except (LookupError, UnicodeError) as error:
                 raise InputError(f"{path} cannot be read as {encoding}: {error}") from None
         else:
-            # Only validity counts: a table of codes and numbers looks like no language.
-            valid = from_bytes(data, threshold=math.inf, cp_isolation=_ENCODINGS)
+            # Only validity counts: a table of codes and numbers looks like no language, and a cell
+            # that says `charset=windows-1252` does not speak of this file.
+            valid = from_bytes(
+                data, threshold=math.inf, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+            )
             best = min(valid, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
             saved = "\0" if best is None else str(best)
             if best and best.encoding == "cp1252" and not data.isascii():

@@ -1,6 +1,7 @@
 """Typed values, such as numbers, dates and lists, as the text of a label."""
 
 import json
+import math
 from datetime import datetime
 from decimal import Decimal
 from typing import Any
@@ -20,7 +21,7 @@ def as_text(value: Any) -> str:
         if LIST in value:
             raise InputError(f"The label {quoted(value)} has a null character. Remove it.")
         return value
-    if type(value) is int:
+    if type(value) is int or (type(value) is float and not math.isnan(value)):
         return str(value)
     if isinstance(value, LISTS):
         return LIST.join(text for text in map(as_text, value) if text)

@@ -19,9 +19,9 @@ _ID = re.compile(r"[/<\d]|[QP]\d+$|m\.\d|\w+:\S")  # How the labels of public gr
 _NODE = r"(?:<[^<>\s]*+>|_:\S++)"
 _TERM = rf'(?:{_NODE}|"(?:[^"\\\n]|\\.)*+"[^\s.<]*+(?:<[^<>\s]*+>)?)[ \t]*+'
 _RDF = re.compile(
-    rf"^[ \t]*+(?:(?P<star>(?:{_TERM}\S++[ \t]++)?<<\(?[ \t]*+(?:<|\w*+:\S)[^\n]*>>)"
-    rf"|{_NODE}[ \t]*+(?:{_TERM}){{2}}(?:(?P<quad>{_TERM})|(?P<note>\{{\|[^\n]*\|\}} ?))?\.\s"
-    r"|(?P<turtle>@prefix|PREFIX)[ \t]++\S*:[ \t]*+<)",
+    rf"^[ \t]*+(?:(?P<star>(?:{_TERM}\S++[ \t]++)?<<\(?[ \t]*+(?:<|\w*+:[^\s>]++[ \t]).*>>)"
+    rf"|{_NODE}[ \t]*+(?:{_TERM}){{2}}(?:(?P<quad>{_TERM})|(?P<note>\{{\|[^\n]*\|\}} ?))?\.\s)"
+    r"|\A(?:\s|#.*|@base.*|BASE .*)*+(?P<turtle>@prefix|PREFIX)[ \t]++\S*:[ \t]*+<",
     re.MULTILINE,
 )
 
@@ -49,7 +49,7 @@ def refuse_rdf(text: Text) -> None:
     if "<" in text.content and (found := _RDF.search(text.content + "\n")):
         names = {"quad": "N-Quads", "turtle": "Turtle", None: "N-Triples"}
         raise text.error(
-            text.content.count("\n", 0, found.start()) + 1,
+            text.content.count("\n", 0, found.end() - 1) + 1,
             f"this is {names.get(found.lastgroup, 'RDF-star')}, which is not read. Write each "
             "statement as `s r o [qualifier value]...` between tabs, with no final dot",
         )

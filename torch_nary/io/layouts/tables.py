@@ -1,6 +1,7 @@
 """The ``table`` layout: a header of roles, and a fact per row."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, count
 
@@ -19,6 +20,8 @@ from torch_nary.io.layouts.types import assign_types
 from torch_nary.io.options import Options
 
 _SAMPLE = 200  # The rows that a header is compared with.
+_UNIT = re.compile(r"[$€£¥%]|°[CF]?|EUR|USD|GBP|[kmcµ]?[gmsl]|k?Wh?|min|[(\[]\D{1,12}[)\]]")
+_TOTAL = re.compile(r"(?:(?:grand |sub-?)?totals?|sum)(?: ?:.*| \(?\d.*)?", re.IGNORECASE)
 
 
 def read_tables(tables: Sequence[Table], options: Options) -> KnowledgeBase:
@@ -33,7 +36,7 @@ def read_tables(tables: Sequence[Table], options: Options) -> KnowledgeBase:
     for table in tables:
         table = without_missing(table.with_columns(lambda name: name not in unread), schema)
         table = counted(table, schema.count_column)
-        notes += table.notes
+        notes += [*table.notes, *_doubts_about_rows(table)]
         if len(set(table.columns) - {schema.relation_column}) < 2:
             notes.append(f"Skipped {table.origin.name}: under two of its columns are chosen.")
             continue
@@ -46,6 +49,20 @@ def read_tables(tables: Sequence[Table], options: Options) -> KnowledgeBase:
     kb = _as_facts(chosen, with_bins(schema, options.bins, chosen), options.types)
     doubts = [] if options.like else filter(None, map(_doubt_about_header, chosen))
     return replace(kb, notes=(*notes, *kb.notes, *doubts))
+
+
+def _doubts_about_rows(table: Table) -> Iterator[str]:
+    """Notes on a first row like units and a last like totals. Either may be data, so both stay."""
+    if len(table.code) < 3:
+        return
+    for i, what, form, cells in ((0, "units", _UNIT, None), (-1, "totals", _TOTAL, 1)):
+        at = np.flatnonzero(row := table.code[i])[:cells]
+        looks = len(at) and all(map(form.fullmatch, table.labels[row[at]]))
+        if looks and (table.code[:, at] == row[at]).sum() == len(at):  # No other row has them.
+            yield (
+                f"Row {table.line[i]} of {table.origin.name} looks like {what}, and is read as a "
+                "fact. If it is none, remove it."
+            )
 
 
 def _doubt_about_header(table: Table) -> str | None:
