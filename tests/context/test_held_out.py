@@ -80,3 +80,23 @@ def test_training_rows_are_hidden_only_if_they_are_the_evaluated_ones():
     some = train.select(np.arange(0, len(train), 4))
     assert predictor.evaluate(some).by["novelty"].keys() == {"trained on"}
     assert not some.among(predictor._snapshot.held_out(some).context.facts).any()
+
+
+def test_an_entity_goes_with_its_last_added_fact():
+    fitted = tn.fit(*tn.read(orders(400)).split(), **QUICK)
+    new = fitted.read(orders(30).assign(carrier=[f"new{i}" for i in range(30)]))
+    before = figures(fitted), fitted.predict("table", "carrier", {"customer": "c0"}, reasons=False)
+    fitted.add_facts(new)
+    assert figures(fitted) == before[0]
+    fitted.remove_facts(new)
+    assert fitted.added.vocabulary.entities == fitted.train.vocabulary.entities
+    assert fitted.predict("table", "carrier", {"customer": "c0"}, reasons=False).equals(before[1])
+
+
+@pytest.mark.parametrize("absorb", [False, True])
+def test_a_removed_row_counts_no_more_in_predictions(absorb):
+    predictor = tn.fit(*tn.read(orders(400)).split(), model="distmult", absorb=absorb, **QUICK)
+    row = predictor.test.select(predictor.test.among(predictor.train)).select(slice(1))
+    row, before = row.with_counts(np.ones(1)), predictor.context.facts.num_rows
+    predictor.remove_facts(row)
+    assert predictor.context.facts.num_rows == before - 1

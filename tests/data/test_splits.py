@@ -9,9 +9,8 @@ import torch_nary as tn
 
 
 @given(st.integers(0, 99), st.sampled_from([1, 0.3, 7.5, 1e6]))
-def test_a_split_deals_out_every_row_once(seed, factor):
-    kb = tn.read(orders(300))
-    kb = kb.with_counts(kb.count * factor)
+def test_a_split_deals_out_every_row_once(seed, weight):
+    kb = tn.read(orders(300).assign(w=weight), count_column="w")
     parts = kb.split(seed=seed)
     assert sum(kb.counts_in(part) for part in parts) == pytest.approx(kb.count)
     assert [part.num_rows / kb.num_rows for part in parts] == pytest.approx(

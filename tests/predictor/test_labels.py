@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import torch
 from helpers import ENCODERS, HEADS
+from tables import noise, orders
 from torch.testing import assert_close
 from triples import random_triples
 
@@ -136,3 +137,22 @@ def test_what_a_start_has_learnt_is_never_held_out(table, caplog):
             len(tn.fit(more, start=start, **QUICK).predict("table", "fee", {"film": TABLE.film[0]}))
             == 3
         )
+
+
+def test_a_start_reads_its_new_columns_as_they_were_read():
+    table = orders(300)
+    start = tn.fit(tn.read(table), model="distmult", dim=8, **QUICK)
+    table = table.assign(price=np.arange(300) / 7, tags=["a|b", "b|c"] * 150, n=2)
+    options = {"bins": {"price": 3}, "multi": {"tags": "|"}, "count_column": "n"}
+    grown = tn.fit(tn.read(table, **options), start=start, **QUICK)
+    again = grown.read(table)
+    assert again.num_rows == 600 and align(again, grown.train.vocabulary).among(grown.train).all()
+
+
+def test_a_start_knows_its_rows_where_some_recur(caplog):
+    table = noise(1200, 4, 9)
+    start = tn.fit(tn.read(table[:600]), model="distmult", dim=8, **QUICK)
+    assert start.train.rows_recur
+    assert tn.fit(*tn.read(table[600:]).split(), start=start, **QUICK).test.num_rows == 60
+    grown = tn.fit(*tn.read(table).split(), start=start, **QUICK)
+    assert grown.test.num_rows < 80 and grown.test.among(start.train).mean() < 0.2

@@ -111,3 +111,15 @@ def test_a_table_discovers_its_missing_combinations():
         tn.read(pd.DataFrame(rows * 2, columns=["p", "q", "probability"])), **QUICK
     ).discover()
     assert found.iloc[:, :4].to_numpy().tolist() == [["table", "a", "u", "x"]]
+
+
+def test_arguments_of_the_wrong_kind_are_named(predictor):
+    film = {"film": "Harbour Lights"}
+    for given in ("Harbour Lights", [list(film.items())] * 2, 7):
+        with pytest.raises(tn.InputError, match="given must be"):
+            predictor.predict("cast", "actor", given)
+    for k in (None, 2.5):
+        with pytest.raises(tn.InputError, match="k must be"):
+            predictor.predict("cast", "actor", film, k)
+    one, other = (predictor.predict("cast", "actor", given) for given in (pd.Series(film), film))
+    assert one.equals(other)

@@ -234,3 +234,87 @@ def test_a_time_budget_bounds_the_work_on_a_wide_table(monkeypatch):
     monkeypatch.setattr("time.monotonic", lambda: clock[0])
     tn.fit(*tn.read(noise(100, 250, 4)).split(), dim=8, time_budget=3, progress=False)
     assert clock[0] < 3.6
+
+
+def test_a_cell_that_was_erased_from_a_fitted_row_comes_back(predictor):
+    table = noise(600, 6, 12)
+    done = tn.fit(tn.read(table), **QUICK).complete(table.assign(c0=None))
+    assert (done.c0 == table.c0).mean() > 0.95
+    films = predictor.complete(predictor.train.to_frame().assign(film=None))
+    assert "each is taken for a new one" in films.attrs["notes"][-1]
+
+
+def test_a_weighted_row_is_never_on_both_sides_of_a_split(tmp_path):
+    weights = np.random.default_rng(0).uniform(5, 60, 600)
+    parts = tn.read(noise(600, 6, 6).assign(w=weights), count_column="w").split()
+    assert [kb.whole_rows.sum() for kb in parts] == [480, 60, 60]
+    assert sum(kb.num_rows for kb in parts) == pytest.approx(weights.sum())
+    tn.fit(*parts, **QUICK).save(tmp_path)
+    metrics = tn.load(tmp_path).evaluate()
+    assert metrics["hits@1"] < 0.25 and metrics.columns["c0"]["cells"] == 60
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        ORDERS.assign(w=np.random.default_rng(0).uniform(500, 6000, len(ORDERS))),
+        ORDERS.assign(w=1 / len(ORDERS)),
+        ORDERS.value_counts(normalize=True).reset_index(name="w"),
+    ],
+    ids=["weights", "weights that add up to 1", "shares"],
+)
+def test_the_scale_of_weights_does_not_matter(table):
+    kb, new = tn.read(table, count_column="w"), orders(2000, seed=1)
+    assert list(tn.read(kb.to_frame()).whole_rows) == list(kb.whole_rows)
+    done = tn.fit(*kb.split(), **QUICK).complete(new.assign(carrier=None))
+    assert (done.carrier == new.carrier).mean() > 0.88
+    assert done["carrier probability"].mean() == pytest.approx(0.9, abs=0.03)
+
+
+def test_a_total_of_the_counts_is_no_row():
+    summed = ORDERS.value_counts().reset_index(name="n")
+    total = pd.DataFrame([{"customer": "Total", "n": len(ORDERS)}])
+    kb = tn.read(pd.concat([summed, total]), count_column="n")
+    assert kb.num_rows == len(ORDERS) and "total of the counts" in " ".join(kb.notes)
+
+
+def test_a_cell_of_several_values_is_judged_as_complete_fills_it():
+    table = noise(600, 3, 4)
+    table["tags"] = [f"a{i}|b{i}" for i in np.random.default_rng(1).integers(10, size=600)]
+    predictor = tn.fit(*tn.read(table, multi={"tags": "|"}).split(test=0.3), **QUICK)
+    test, figures = predictor.test.to_frame(), predictor.evaluate().columns["tags"]
+    done = predictor.without_held_out().complete(test.assign(tags=None))
+    right = np.mean([one in own for one, own in zip(done.tags, test.tags, strict=True)])
+    assert figures["cells"] == len(test) and figures["right"] == pytest.approx(right)
+
+    rows = table[:5].assign(c1=["N/A", None, *table.c1[2:5]])
+    split = rows.assign(tags=rows.tags.str.split("|"), c1=[None, None, *table.c1[2:5]])
+    expected = predictor.predict("table", "c0", split)
+    for given in (rows, rows.to_dict("records")):
+        pd.testing.assert_frame_equal(predictor.predict("table", "c0", given), expected)
+
+
+def test_rows_that_were_fitted_are_named_as_such():
+    kb = tn.read(noise(600, 4, 6))
+    predictor = tn.fit(*kb.split(), **QUICK)
+    assert kb.rows_recur and not predictor.evaluate().fitted_share
+    assert predictor.evaluate(kb).fitted_share >= 0.8
+    metrics = predictor.evaluate(predictor.train)
+    assert "fitted on 100% of these rows" in str(metrics) and "held-out" not in str(metrics)
+    assert (metrics.ranks % 1 == 0).all()  # With no rows left to count, all values would tie.
+
+
+def test_discover_is_sure_of_no_row_that_breaks_a_rule(flights):
+    found = flights[0].discover(200)
+    dest, origin, distance = (
+        found[name].str.removeprefix(name).astype(int) for name in ("dest", "origin", "distance")
+    )
+    assert (distance == 3 * dest + origin)[found.probability > 0.01].all()
+    assert found.probability.max() > 0.01
+
+
+def test_a_row_with_no_relation_stays_as_it_is():
+    table = ORDERS[:300].assign(kind=["a", "b"] * 150)
+    predictor = tn.fit(tn.read(table, relation_column="kind"), model="distmult", **QUICK)
+    done = predictor.complete(table[:3].assign(carrier=None, kind=["a", None, "b"]))
+    assert list(done.carrier.isna()) == [False, True, False]

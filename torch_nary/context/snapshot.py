@@ -8,9 +8,8 @@ import numpy as np
 
 from torch_nary.context.context import Context, Trained
 from torch_nary.data import KnowledgeBase, align
+from torch_nary.data.splits import shares_rows
 from torch_nary.evidence import FactLookup
-
-_SURPRISE = 7.0  # In nats. Chance is this surprising about once in a thousand times.
 
 
 class HeldOut(NamedTuple):
@@ -49,34 +48,31 @@ class Snapshot:
     @cached_property
     def context(self) -> Context:
         """For predicting: train and the added facts, and valid and test if they are absorbed."""
-        if not self.trained.record.get("absorb") or not len(self._held):
+        if not len(self._held):
             return self.unabsorbed
-        held = self._held.with_counts(self._left(self._held, self.removed))
-        return replace(self.unabsorbed, extra_facts=held.joined(self.added))
+        if not self.trained.record.get("absorb"):
+            return self._without(self.removed) if len(self.removed) else self.unabsorbed
+        return self._absorbed
 
     @cached_property
     def unabsorbed(self) -> Context:
-        """Train and the added facts."""
-        train, gone = self.trained.train, self.removed
-        if train.is_table:  # A row that is removed is a held-out one before it is a trained one.
-            gone = gone.with_counts(self._left(gone, self._held))
-        count = self._left(train, gone) if gone.among(train).any() else None
-        return Context(self.trained, self.added, count)
+        """Train and the added facts. A row that is removed is a held-out one, if one equals it."""
+        gone = self.removed
+        return self._without(
+            gone.with_counts(self._left(gone, self._held)) if gone.is_table else gone
+        )
 
     @cached_property
     def known(self) -> FactLookup:
         """All facts, held-out ones too, for telling known answers from new ones."""
-        if self.trained.record.get("absorb") or not len(self._held):
-            return self.context.indexes.lookup
-        held = self._held.with_counts(self._left(self._held, self.removed))
-        return FactLookup(self.unabsorbed.facts.joined(held.with_vocabulary(self.added.vocabulary)))
+        return (self._absorbed if len(self._held) else self.context).indexes.lookup
 
     def held_out(self, facts: KnowledgeBase, *others: KnowledgeBase) -> HeldOut:
         """The one way to a context for figures about ``facts``, whatever was added or removed.
 
         A graph's fact is hidden wherever it stands. So is a table's row among the added ones. A
-        training row that equals it is another row, and stays, unless more are equal than chance
-        explains: then ``facts`` are rows of train.
+        training row that equals it is another row, and stays, unless ``facts`` are rows of train.
+        If they are most of train, too little would be left to count, and they stay as well.
         """
         context, (facts, valid, *rest) = self._without_held.align(
             facts, self.trained.valid, *others
@@ -86,14 +82,13 @@ class Snapshot:
         if self.trained.by_rows and trained_on.any() and not self._are_training_rows(facts):
             trained_on[:] = False
         if trained_on.any():
-            left = self._left(train, facts)
-            count = left if count is None else np.minimum(count, left)
+            left = self._left(train, facts).clip(min=0)
+            if not self.trained.by_rows or 2 * left.sum() >= train.num_rows:
+                count = left if count is None else np.minimum(count, left)
         if trained_on.any() or extra.among(facts).any():
             context = Context(self.trained, extra.select(~extra.among(facts)), count)
         own = self.unabsorbed.train_count
-        true = (train if own is None else train.with_counts(own)).joined(
-            self._held, self.added, facts
-        )
+        true = (train if own is None else train.with_counts(own)).joined(self._held, extra, facts)
         return HeldOut(context, facts, valid, true, rest, trained_on)
 
     def with_facts(self, facts: KnowledgeBase) -> Self:
@@ -119,7 +114,7 @@ class Snapshot:
         gone = self.removed.joined(facts).unique()
         return replace(
             self,
-            added=added,
+            added=self._in_use(added),
             removed=gone.with_counts(np.minimum(gone.count, gone.counts_in(fitted))),
         )
 
@@ -128,25 +123,32 @@ class Snapshot:
         return self.trained.valid.joined(self.test).unique()
 
     @cached_property
+    def _absorbed(self) -> Context:
+        held = self._held.with_counts(self._left(self._held, self.removed))
+        return replace(self.unabsorbed, extra_facts=held.joined(self.added))
+
+    @cached_property
     def _without_held(self) -> Context:
         """Where rows recur, no added one can be told from a held-out one, so none is used."""
-        added = self.added
-        hidden = added.among(self._held) | self.trained.train.rows_recur
-        return (
-            replace(self.unabsorbed, extra_facts=added.select(~hidden))
-            if hidden.any()
-            else self.unabsorbed
-        )
+        hidden = self.added.among(self._held) | self.trained.train.rows_recur
+        if not hidden.any():
+            return self.unabsorbed
+        return replace(self.unabsorbed, extra_facts=self._in_use(self.added.select(~hidden)))
+
+    def _without(self, gone: KnowledgeBase) -> Context:
+        train = self.trained.train
+        count = self._left(train, gone) if gone.among(train).any() else None
+        return Context(self.trained, self.added, count)
+
+    def _in_use(self, added: KnowledgeBase) -> KnowledgeBase:
+        """The facts on a vocabulary with no new entity that they do not name."""
+        return align(added, self.trained.train.vocabulary)
 
     def _are_training_rows(self, facts: KnowledgeBase) -> bool:
-        facts, train, chance = facts.unique(), self.trained.train, self.trained.train.recurrence
-        found = facts.counts_in(train)
-        share = np.average(found > 0, weights=facts.count)
-        if share <= chance or (self.trained.train.rows_recur and (found < facts.count).any()):
-            return False
-        surprise = share * np.log(share / chance)
-        surprise += (1 - share) * np.log(max(1 - share, 1e-300) / (1 - chance))
-        return bool(surprise / (1 / facts.num_rows + 1 / train.num_rows) > _SURPRISE)
+        """Where rows recur, they must also be a part of train, or have all of it."""
+        train, facts = self.trained.train.unique(), facts.unique()
+        nested = (self._left(facts, train) <= 0).all() or (self._left(train, facts) <= 0).all()
+        return bool(nested or not train.rows_recur) and shares_rows(facts, train)
 
     @staticmethod
     def _left(kb: KnowledgeBase, taken: KnowledgeBase) -> np.ndarray:

@@ -69,7 +69,7 @@ def align(kb: KnowledgeBase, onto: Vocabulary, grow: bool = False) -> KnowledgeB
         entity_types=tuple(kind for kind, _ in entities),
     )
     arrays = (relation[kb.relation], kb.ptr, role[kb.role], entity[slot])
-    return KnowledgeBase(vocabulary, *arrays, kb.notes, kb.count)
+    return KnowledgeBase(vocabulary, *arrays, kb.notes, kb.count, kb.rows)
 
 
 def share_vocabulary(first: KnowledgeBase, *rest: KnowledgeBase) -> list[KnowledgeBase]:

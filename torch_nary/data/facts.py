@@ -28,6 +28,8 @@ class FactArrays:
         entity: ``[S]``, each slot's entity.
         notes: What the reader decided or left out, in words.
         count: ``[F]``, how many rows of a table each fact stands for, or its weight. By default 1.
+        rows: ``[F]``, for a table whose counts are weights: how many rows each is the sum of.
+            Counts are weights if any is a fraction, and each is then one row's by default.
     """
 
     vocabulary: Vocabulary
@@ -37,9 +39,12 @@ class FactArrays:
     entity: np.ndarray
     notes: tuple[str, ...] = ()
     count: np.ndarray = field(default_factory=lambda: _ONCE)
+    rows: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "count", _checked_counts(self.count, len(self.relation)))
+        if self.rows is None and self.is_table and self.weighted and (self.count % 1).any():
+            object.__setattr__(self, "rows", np.ones(len(self), np.int64))
         for name in ("relation", "ptr", "role", "entity"):
             array = np.asarray(getattr(self, name))
             frozen = array.flags.owndata and not array.flags.writeable  # Another's, to be shared.
@@ -75,7 +80,7 @@ class FactArrays:
     @property
     def weighted(self) -> bool:
         """Whether any fact has a count other than 1."""
-        return len(self) > 0 and (self.count.strides != (0,) or self.count[0] != 1)
+        return bool(len(self) and (self.count.strides != (0,) or self.count[0] != 1))
 
     @cached_property
     def num_rows(self) -> int | float:
@@ -92,7 +97,8 @@ class FactArrays:
     @cached_property
     def rows_recur(self) -> bool:
         """Whether the facts are a table in which a row that equals another is no surprise."""
-        return self.is_table and self.unique().weighted and self.recurrence > _RARELY
+        repeats = self.is_table and self.whole_rows.sum() > len(self.unique())
+        return bool(repeats and self.recurrence > _RARELY)
 
     @property
     def num_entities(self) -> int:
@@ -168,11 +174,15 @@ class FactArrays:
         ptr = pointers(self.arity[facts])
         arrays = (self.relation[facts], ptr, self.role[slots], self.entity[slots])
         count = self.count[facts] if self.weighted else _ONCE
-        return type(self)(self.vocabulary, *arrays, count=count)
+        rows = None if self.rows is None else self.rows[facts]
+        return type(self)(self.vocabulary, *arrays, count=count, rows=rows)
 
     def with_counts(self, count: np.ndarray) -> Self:
         """The facts with other counts, without those whose count is 0 or less."""
-        return replace(self.select(count > 0), count=count[count > 0])
+        kept, count = self.select(count > 0), count[count > 0]
+        if (rows := kept.rows) is not None:
+            rows = (rows * count / kept.count).round().clip(min=1).astype(np.int64)
+        return replace(kept, count=count, rows=rows)
 
     def counts_in(self, other: "FactArrays") -> np.ndarray:
         """``[F]``, the count of each fact in ``other``, which has the same ids, or 0."""
@@ -195,8 +205,10 @@ class FactArrays:
         )
         weighted = any(part.weighted for part in parts)
         count = np.concatenate([part.count for part in parts]) if weighted else _ONCE
-        vocabulary = parts[-1].vocabulary
-        return type(self)(vocabulary, relation, pointers(arity), role, entity, count=count)
+        weights = any(part.rows is not None for part in parts)
+        rows = np.concatenate([part.whole_rows for part in parts]) if weights else None
+        arrays = (relation, pointers(arity), role, entity)
+        return type(self)(parts[-1].vocabulary, *arrays, count=count, rows=rows)
 
     def with_vocabulary(self, vocabulary: Vocabulary) -> Self:
         """The same ids, under a vocabulary that has them."""
@@ -216,12 +228,21 @@ class FactArrays:
         note = f"Merged {repeats:,} duplicate {'fact' if repeats == 1 else 'facts'}."
         if self.is_table:
             note = f"Rows that repeat another, and add to its count: {repeats:,}."
-        return replace(self.select(first[order]), notes=(*self.notes, note), count=count[order])
+        rows = None if self.rows is None else np.bincount(group, self.rows).astype(np.int64)[order]
+        merged = self.select(first[order])
+        return replace(merged, notes=(*self.notes, note), count=count[order], rows=rows)
 
     @property
     def whole_rows(self) -> np.ndarray:
-        """``[F]``, the rows that a split deals out: a table's count, rounded up, and else 1."""
-        return np.ceil(self.count if self.is_table else np.ones(len(self))).astype(np.int64)
+        """``[F]``, the rows that a split deals out: those of a table's fact, and 1 of a graph's."""
+        if self.rows is not None:
+            return self.rows
+        return self.count.astype(np.int64) if self.is_table else np.ones(len(self), np.int64)
+
+    @cached_property
+    def row_weight(self) -> float:
+        """What a row adds to a count, on average."""
+        return float(self.count.sum() / self.whole_rows.sum()) if len(self) else 1.0
 
     def with_rows(self, rows: np.ndarray) -> Self:
         """The facts with this many of their ``whole_rows``."""

@@ -84,6 +84,7 @@ def without_roles(kb: KnowledgeBase, dropped: np.ndarray) -> KnowledgeBase:
         (used.cumsum() - 1)[kb.entity[stays]],
         (*kb.notes, f"Rows with nothing in the other columns: {lost:,}.") if lost else kb.notes,
         kb.count[arity > 0],
+        None if kb.rows is None else kb.rows[arity > 0],
     )
 
 

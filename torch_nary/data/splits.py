@@ -10,6 +10,9 @@ from torch_nary.data.schema import as_number
 from torch_nary.errors import InputError, quoted
 
 _SHUFFLED = 20_000_000  # The most rows that are listed in order to be dealt.
+_FEWEST = 20  # Facts. Fewer may all be new by chance.
+_NEARLY_ALL = 0.9
+_SURPRISE = 7.0  # In nats. Chance is this surprising about once in a thousand times.
 _LITERAL = re.compile(r'^"?\+?|"(\^\^.*)?$')  # What RDF and Wikidata put around a date.
 _LOCAL_DATES = ("%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%Y/%m/%d", "%d %b %Y", "%b %d %Y")
 
@@ -68,10 +71,6 @@ def as_times(labels: Sequence[str], column: str) -> np.ndarray:
     return orders[0].astype(float)
 
 
-_FEWEST = 20  # Facts. Fewer may all be new by chance.
-_NEARLY_ALL = 0.9
-
-
 def check_overlap(train: FactArrays, other: FactArrays, name: str) -> None:
     """Refuses facts whose relations or entities are nearly all unknown to train.
 
@@ -100,7 +99,7 @@ def check_overlap(train: FactArrays, other: FactArrays, name: str) -> None:
             )
         )
 
-    times = np.bincount(train.entity, train.count[train.fact].clip(1), other.num_entities)
+    times = np.bincount(train.entity, train.whole_rows[train.fact], other.num_entities)
     slots = np.bincount(train.role, minlength=other.num_roles)
     recurs = 2 * np.bincount(train.role, times[train.entity] > 1, other.num_roles) > slots
     entity = other.entity[recurs[other.role]]
@@ -110,3 +109,15 @@ def check_overlap(train: FactArrays, other: FactArrays, name: str) -> None:
             f"{quoted(vocabulary.entities[entity[new.argmax()]])}. Check that both spell their "
             "labels alike, and come from the same data."
         )
+
+
+def shares_rows(sample: FactArrays, table: FactArrays) -> bool:
+    """Whether more rows of ``sample`` are in ``table``, which has its ids, than recur by chance."""
+    if not len(sample) or not len(table):
+        return False
+    rows, chance = sample.whole_rows, table.recurrence
+    if (share := np.average(sample.among(table), weights=rows)) <= chance:
+        return False
+    surprise = share * np.log(share / chance)
+    surprise += (1 - share) * np.log(max(1 - share, 1e-300) / (1 - chance))
+    return bool(surprise / (1 / rows.sum() + 1 / table.whole_rows.sum()) > _SURPRISE)

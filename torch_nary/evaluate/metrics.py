@@ -18,6 +18,7 @@ class Metrics(dict[str, float]):
         protocol: How the ranks were taken, in words.
         ranks: The rank of each slot of the evaluated facts.
         weights: The count of each slot's fact, by which it enters the figures.
+        fitted_share: The share of the evaluated facts that the model was trained on.
     """
 
     def __init__(
@@ -28,12 +29,13 @@ class Metrics(dict[str, float]):
         protocol: str,
         rank_by_counts: Callable[[], tuple[np.ndarray, np.ndarray]] | None = None,
         trained_on: np.ndarray | None = None,
-        by_rows: bool = False,
+        filled: np.ndarray | None = None,
     ) -> None:
         self.protocol, self.ranks, self.weights = protocol, ranks, kb.count[kb.fact]
         super().__init__(summarize(ranks, self.weights))
         self._kb, self._train, self._rank_by_counts = kb, train, rank_by_counts
-        self._trained_on, self._by_rows = trained_on, by_rows
+        self._trained_on, self._filled = trained_on, filled
+        self.fitted_share = 0.0 if trained_on is None else kb.count @ trained_on / kb.num_rows
 
     @cached_property
     def by(self) -> dict[str, dict[str, dict[str, float]]]:
@@ -62,33 +64,42 @@ class Metrics(dict[str, float]):
         Beside that stands the ``commonest`` value in train, and its ``share`` of those cells. It is
         empty for other layouts, and for filtered ranks.
         """
-        if not self._by_rows:
+        if self._filled is None:
             return {}
         kb, vocabulary, usual = self._kb, self._kb.vocabulary, commonest(self._train)
+        first = np.unique(kb.fact << 32 | kb.role, return_index=True)[1]  # One slot of each cell.
         cells, right, common = (
-            np.bincount(kb.role, self.weights * mask, kb.num_roles)
-            for mask in (1, self.ranks == 1, kb.entity == usual.take(kb.role, mode="clip"))
+            np.bincount(kb.role[slots], self.weights[slots], kb.num_roles)
+            for slots in (first, self._filled, kb.entity == usual.take(kb.role, mode="clip"))
         )
+        rows = np.bincount(kb.role[first], kb.whole_rows[kb.fact[first]], kb.num_roles)
         return {
             vocabulary.role_label(role) if kb.num_relations > 1 else vocabulary.roles[role].name: {
                 "right": float(right[role] / cells[role]) if cells[role] else None,
                 "commonest": vocabulary.entities[usual[role]],
                 "share": float(common[role] / cells[role]) if cells[role] else None,
-                "cells": _plain(cells[role]),
+                "cells": int(rows[role]),
             }
             for role in np.flatnonzero(usual >= 0).tolist()
         }
 
     @property
     def in_words(self) -> list[str]:
-        """A sentence for each of the ``columns``."""
-        return [
-            f"{name}: complete is right in {c['right']:.0%} of {c['cells']:,.0f} held-out cells; "
+        """A sentence for each of the ``columns``, and one on rows that are not held out."""
+        kind = "cells" if self.fitted_share else "held-out cells"
+        sentences = [
+            f"{name}: complete is right in {c['right']:.0%} of {c['cells']:,} {kind}; "
             f"the commonest value, {quoted(c['commonest'], 40)}, is right in {c['share']:.0%}."
             if c["cells"]
             else f"{name}: no held-out row has a value to check against."
             for name, c in self.columns.items()
         ]
+        if sentences and self.fitted_share:
+            sentences.append(
+                f"The model was fitted on {self.fitted_share:.0%} of these rows, so the figures "
+                "do not hold for new ones."
+            )
+        return sentences
 
     @cached_property
     def baseline(self) -> dict[str, float]:

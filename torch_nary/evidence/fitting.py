@@ -6,7 +6,7 @@ candidates for the slices that trials held out.
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import replace
 from typing import TypeVar
@@ -15,7 +15,6 @@ import numpy as np
 import torch
 
 from torch_nary.data import KnowledgeBase, KnownAnswers, QueryBatch
-from torch_nary.data.keys import slot_keys
 from torch_nary.data.ragged import distinct
 from torch_nary.evaluate import Scorer, fit_scale
 from torch_nary.evidence.evidence import Evidence
@@ -25,13 +24,13 @@ from torch_nary.evidence.graph.patterns import Patterns, count_patterns, sample_
 from torch_nary.evidence.graph.shortlist import shortlist
 from torch_nary.evidence.indexes import Indexes
 from torch_nary.evidence.panel import Panel
-from torch_nary.evidence.reranker import Example, ListRanker
+from torch_nary.evidence.reranker import Example, ListRanker, in_time
 from torch_nary.evidence.table.evidence import CellScorer, TableEvidence
+from torch_nary.evidence.table.examples import asked_again, cell_examples, cell_settings
 from torch_nary.evidence.table.groupings import choose_groupings
 from torch_nary.evidence.table.groups import role_columns
 from torch_nary.evidence.table.reranker import CellReranker
 from torch_nary.evidence.trials import Stages, Trial, embedding_scorer, reads_the_facts, run_trials
-from torch_nary.loader import query_batches
 from torch_nary.loader.epochs import epoch_order
 from torch_nary.nn import Model
 from torch_nary.ops import Shard
@@ -44,7 +43,6 @@ _COUNTED = 200_000  # The most queries that patterns are counted on.
 _CALIBRATED = 6_000  # The most valid queries that the blend is fitted on.
 _PARTIAL = 0.15  # Partial queries per whole one, if the head takes them,
 _PARTIAL_ROWS = 0.6  # and on a table, where most questions are partial.
-_VISIBLE = 2_000_000  # About the most visible slots in a table's examples.
 _WIDE = 32  # Columns.
 _PEERS = 32  # The fewest values of a type that links the columns of one table.
 _NARROW, _IDS = (
@@ -93,9 +91,11 @@ def table_evidence(
     groupings = choose_groupings(facts.rows, rng, None)
     reranker = CellReranker(groupings, bool(model) + bool(links), random)
     evidence = TableEvidence(groupings, reranker, links.scale if links else 1.0, partial, links)
-    job = (CellScorer(evidence, model, facts), rows, _PARTIAL_ROWS * partial, _FEWEST, rng, None)
-    if examples := _cell_examples(*job, leave_one_out=model is None):
-        reranker.fit(examples, _cell_settings(examples), rng)
+    scorer, share = CellScorer(evidence, model, facts), _PARTIAL_ROWS * partial
+    examples = cell_examples(scorer, rows, share, _FEWEST, rng, None, model is None)
+    if examples:
+        examples += asked_again(scorer, facts.kb, share, examples, rng) if model else []
+        reranker.fit(examples, cell_settings(examples), rng)
     return evidence
 
 
@@ -166,14 +166,15 @@ class _Fitting:
             own = replace(evidence, links=links and replace(links, patterns=walks[i][1]))
             scorer = CellScorer(own, trial.scorer, facts, walks[i][0] if walks else None)
             limit = int(_MOST * (1 + partial) / len(trials))
-            examples += _cell_examples(scorer, trial.held, partial, limit, self.rng, seconds, True)
-        self._fit(reranker, examples, _cell_settings(examples), 0.11)
+            new = cell_examples(scorer, trial.held, partial, limit, self.rng, seconds, True)
+            examples += new + asked_again(scorer, trial.held, partial, new, self.rng)
+        self._fit(reranker, examples, cell_settings(examples), 0.11)
         if again:
             self._train(training * members)
 
         seconds = self.stages.begin("calibrating", 0.04)
         scorer = evidence.scorer(self._final_scorer(facts), facts)
-        examples = _cell_examples(scorer, self.valid, partial, _CALIBRATED, self.rng, seconds)
+        examples = cell_examples(scorer, self.valid, partial, _CALIBRATED, self.rng, seconds)
         self._calibrated(reranker, examples)
         return evidence
 
@@ -276,7 +277,7 @@ class _Fitting:
         facts = facts.joined(facts.select(rng.random(len(facts)) < partial).drop_slots(rng))
         facts = facts.select(~facts.among(index.kb))
         queries = QueryBatch.of_slots(facts, rng.permutation(len(facts.role))[:limit])
-        return _in_time(example, queries, seconds)
+        return in_time(example, queries, seconds)
 
 
 def _is_linked(kb: KnowledgeBase) -> bool:
@@ -291,54 +292,3 @@ def _is_linked(kb: KnowledgeBase) -> bool:
     )
     narrow = kb.arity.max() <= _NARROW and (sizes >= _IDS).sum() >= 2
     return bool(joins or narrow or (shared & (sizes >= _PEERS)).any())
-
-
-def _cell_examples(
-    scorer: CellScorer,
-    rows: KnowledgeBase,
-    partial: float,
-    limit: int,
-    rng: np.random.Generator,
-    seconds: float | None,
-    leave_one_out: bool = False,
-) -> list[Example]:
-    """Lists for the cells of ``rows``, which with ``leave_one_out`` are among the scorer's facts.
-
-    With ``partial`` above 0, there are that many copies per query, or more if ``limit`` has room.
-    A copy loses whole cells, each at a random rate.
-    """
-    if not len(rows):
-        return []
-    limit = min(limit, int(_VISIBLE / rows.arity.mean()))
-    slots = rng.permutation(rows.slots_of(epoch_order(rows, rng)[:limit]))
-    whole = QueryBatch.of_slots(rows, slots[: max(int(limit / (1 + partial)), 1)])
-    some = whole.select(
-        rng.integers(len(whole), size=min(limit - len(whole), 2 * len(whole)) if partial else 0)
-    )
-    draw = slot_keys(some.role, some.query + rng.integers(1 << 30)) / 2.0**64
-    queries = whole.joined(some.keeping(draw >= rng.random(len(some))[some.query]))
-    unit = rows.count / rows.whole_rows * leave_one_out
-    queries = queries.select(rng.permutation(len(queries)))
-    return _in_time(lambda batch: scorer.example(batch, unit[batch.fact]), queries, seconds, 8192)
-
-
-def _cell_settings(examples: list[Example]) -> Settings:
-    count = sum(len(example.answer) for example in examples)
-    return Settings(steps=int(np.clip(count // 40, 120, 800)), lr=0.02, batch_size=256)
-
-
-def _in_time(
-    example: Callable[[QueryBatch], Example],
-    queries: QueryBatch,
-    seconds: float | None,
-    step: int = 1024,
-) -> list[Example]:
-    """An example for each batch of the queries, or for as many as ``seconds`` allow."""
-    deadline, examples = time.monotonic() + (seconds or math.inf), []
-    for start in range(0, len(queries), step):
-        part = queries.select(np.arange(start, min(start + step, len(queries))))
-        for place, _ in query_batches(part):
-            examples.append(example(part.select(place)))
-            if time.monotonic() > deadline:
-                return examples
-    return examples

@@ -126,7 +126,7 @@ class TableAuditor:
             scores.record(batch, queries, chance.numpy())
             # So many rows cannot show a chance to be smaller than one of them.
             own = scores.own[batch]
-            scores.own[batch] = np.where(own > 0, own, new).clip(min=1 / (kb.num_rows + 2))
+            scores.own[batch] = np.where(own > 0, own, new).clip(min=1 / (kb.whole_rows.sum() + 2))
         return SlotScores(*(values[slots] for values in scores))
 
     def reasons(

@@ -1,5 +1,7 @@
 """The base of the small networks that weigh a model's scores against evidence."""
 
+import math
+import time
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -9,6 +11,8 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn import Linear, Module
 
+from torch_nary.data import QueryBatch
+from torch_nary.loader import query_batches
 from torch_nary.ops import Shard
 from torch_nary.train import Callback, Run, Settings, run_to_end
 
@@ -36,6 +40,9 @@ class Example(NamedTuple):
     def joined(cls, examples: Sequence["Example"]) -> "Example":
         lists, places = zip(*examples, strict=True)
         return cls(type(lists[0])(*map(torch.cat, zip(*lists, strict=True))), torch.cat(places))
+
+    def select(self, index: Tensor) -> "Example":
+        return Example(type(self.lists)(*(part[index] for part in self.lists)), self.answer[index])
 
 
 class ListRanker(Module):
@@ -95,13 +102,30 @@ class _Likelihood:
         return rng.permutation(len(self.examples.answer))
 
     def __call__(self, examples: np.ndarray, step: int) -> Tensor:
-        (lists, answer), batch = self.examples, torch.from_numpy(examples)
-        loss = F.nll_loss(self._ranker(type(lists)(*(t[batch] for t in lists))), answer[batch])
-        (loss + self._ranker.penalty() / len(answer)).backward()
+        lists, answer = self.examples.select(torch.from_numpy(examples))
+        loss = F.nll_loss(self._ranker(lists), answer)
+        (loss + self._ranker.penalty() / len(self.examples.answer)).backward()
         return loss.detach()
 
     def release(self) -> None:
         pass
+
+
+def in_time(
+    example: Callable[[QueryBatch], Example],
+    queries: QueryBatch,
+    seconds: float | None,
+    step: int = 1024,
+) -> list[Example]:
+    """An example for each batch of the queries, or for as many as ``seconds`` allow."""
+    deadline, examples = time.monotonic() + (seconds or math.inf), []
+    for start in range(0, len(queries), step):
+        part = queries.select(np.arange(start, min(start + step, len(queries))))
+        for place, _ in query_batches(part):
+            examples.append(example(part.select(place)))
+            if time.monotonic() > deadline:
+                return examples
+    return examples
 
 
 @torch.enable_grad()

@@ -93,12 +93,14 @@ def _as_frame(kb: KnowledgeBase) -> tuple[pd.DataFrame, dict[str, Any]]:
             name = "predicate" if "relation" in columns else "relation"
             columns = {"subject": subject, name: relation, "object": object_, **columns}
 
-    frame, whole = pd.DataFrame(columns), not (kb.count % 1).any()
+    frame, whole = pd.DataFrame(columns), kb.rows is None and not (kb.count % 1).any()
     if kb.is_table and whole and not schema.count_column and kb.num_rows <= max(len(kb), _REPEATED):
         return frame.loc[frame.index.repeat(kb.count.astype(int))].reset_index(drop=True), options
     if kb.weighted or schema.count_column:
         options["count_column"] = name = _unused(schema.count_column or "count", columns)
-        frame[name] = kb.count.astype(np.int64) if whole else kb.count
+        frame[name] = kb.count.astype(np.int64) if whole else kb.count / kb.whole_rows
+    if kb.rows is not None:
+        frame = frame.loc[frame.index.repeat(kb.rows)].reset_index(drop=True)
     return frame, options
 
 

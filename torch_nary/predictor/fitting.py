@@ -43,7 +43,7 @@ def fit(
     seed: int = 0,
     device: str | torch.device = "cpu",
     progress: bool = True,
-    callbacks: Iterable[Callback] = (),
+    callbacks: Callback | Iterable[Callback] = (),
     **settings: Any,
 ) -> Predictor:
     """Trains a model on ``train``.
@@ -126,7 +126,8 @@ def fit(
             else train_members
         )
         job = partial(work, model.to(device), train, valid, chosen, seed)
-        model, learnt, record = _train(model, job, progress, callbacks)
+        listed = callbacks if isinstance(callbacks, Iterable) else [callbacks]
+        model, learnt, record = _train(model, job, progress, listed)
     record |= {
         "model": name,
         "seed": int(seed),

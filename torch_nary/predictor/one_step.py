@@ -6,7 +6,9 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from torch_nary.errors import InputError
 from torch_nary.io import Options, read
+from torch_nary.io.sources import open_source
 from torch_nary.predictor.fitting import fit
 
 if TYPE_CHECKING:
@@ -51,7 +53,14 @@ def fit_and_complete(
         assert isinstance(table, str | os.PathLike)
         task.check_target(table, out := Path(out).expanduser())
     reading["layout"] = reading.get("layout") or "table"
+    if not isinstance(table, str | os.PathLike):
+        open_source(table, Options(layout="table"))  # Refuses several tables.
     kb = read(table, **reading)
+    if out is None and kb.num_relations > 1 and not kb.vocabulary.schema.relation_column:
+        raise InputError(
+            f"Choose one of {', '.join(map(repr, kb.vocabulary.relations))} with sheets=, "
+            "or complete them all with predictor.complete_file."
+        )
     names = task.check_request(kb.vocabulary, fill, min_probability)
     if names:  # A column that is asked for is not left out.
         schema = replace(kb.vocabulary.schema, keep=[*kb.vocabulary.schema.keep, *names])

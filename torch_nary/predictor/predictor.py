@@ -276,7 +276,7 @@ class Predictor:
         """
         from torch_nary.tasks.audit import audit
 
-        _check_count(k)
+        _check_count(1 if k is None else k)
         check_facts(facts=facts)
         return audit(self.context, facts, k)
 
@@ -397,9 +397,9 @@ class Predictor:
         return held
 
 
-def _check_count(k: int | None, name: str = "k") -> None:
-    if k is not None and k < 1:
-        raise InputError(f"{name} must be 1 or more, not {k}.")
+def _check_count(k: object, name: str = "k") -> None:
+    if not isinstance(k, int | np.integer) or k < 1:
+        raise InputError(f"{name} must be 1 or more, and whole, not {k}.")
 
 
 def load(

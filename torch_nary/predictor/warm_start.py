@@ -1,12 +1,16 @@
 """Training on from a model: the same one, with room for new entities, relations and roles."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from torch.nn import Module
 
 from torch_nary.data import KnowledgeBase, align, share_vocabulary
 from torch_nary.data.columns import predictable
+from torch_nary.data.schema import Schema
+from torch_nary.data.splits import shares_rows
 from torch_nary.evidence.trials import regrouped
 from torch_nary.models.triplere import tail_roles
 from torch_nary.nn import GmTransH, Model, NodePiece, TripleRE
@@ -19,23 +23,53 @@ def continued_facts(
 ) -> tuple[list[KnowledgeBase], list[str]]:
     """Train, valid and test on a vocabulary that extends the model's, and notes on them.
 
-    A fact that the model has learnt cannot be held out, so it moves to train. In a table whose rows
-    recur, an equal row is another one, and stays.
+    A fact that the model has learnt cannot be held out, so it moves to train.
     """
     known, shared = start.added.vocabulary, share_vocabulary(*parts)
-    own = shared[0].vocabulary  # Only its new columns are judged, and may be left out.
-    kept = replace(own.schema, keep=[*own.schema.keep, *(role.name for role in known.roles)])
+    own, old = shared[0].vocabulary, {role.name for role in known.roles}
+    # Only the new columns are judged, and may be left out.
+    kept = replace(own.schema, keep=[*own.schema.keep, *old])
     shared, notes = predictable([kb.with_vocabulary(replace(own, schema=kept)) for kb in shared])
-    left_out = sorted({*known.schema.left_out, *shared[0].vocabulary.schema.left_out})
-    known = replace(known, schema=replace(known.schema, left_out=left_out))
-    first = align(shared[0], known, grow=True)
+    schema = _with_columns(known.schema, shared[0].vocabulary.schema, old)
+    first = align(shared[0], replace(known, schema=schema), grow=True)
     train, *held = share_vocabulary(first, *shared[1:])
-    seen = [kb.among(start.train) & (not start.train.rows_recur) for kb in held]
-    if moved := sum(mask.sum() for mask in seen):
+    moved = 0
+    for i, kb in enumerate(held):
+        if (rows := _learnt_rows(kb, train, start.train)).any():
+            train, held[i] = train.joined(kb.with_rows(rows)), kb.with_rows(kb.whole_rows - rows)
+            moved += rows.sum()
+    if moved:
         notes.append(f"Held-out facts that the start has learnt, and that go to train: {moved:,}.")
-        train = train.joined(*(kb.select(mask) for kb, mask in zip(held, seen, strict=True)))
-        held = [kb.select(~mask) if mask.any() else kb for kb, mask in zip(held, seen, strict=True)]
     return [train, *held], notes
+
+
+def _with_columns(schema: Schema, later: Schema, old: Collection[str]) -> Schema:
+    """The schema, with the ``later`` one's choices for the columns that are not ``old``."""
+
+    def new(choices: Mapping[str, Any] | None) -> dict[str, Any]:
+        return {name: choice for name, choice in (choices or {}).items() if name not in old}
+
+    markers = schema.markers_as_values
+    return replace(
+        schema,
+        multi={**schema.multi, **new(later.multi)},
+        bins={**schema.bins, **new(later.bins)},
+        left_out=sorted({*schema.left_out, *later.left_out}),
+        count_column=later.count_column or schema.count_column,
+        markers_as_values=None if markers is None else {**markers, **new(later.markers_as_values)},
+    )
+
+
+def _learnt_rows(held: KnowledgeBase, train: KnowledgeBase, learnt: KnowledgeBase) -> np.ndarray:
+    """How many of each ``held`` fact's rows are among the ``learnt`` ones.
+
+    Where rows recur, an equal row is another one, unless more are equal than chance explains. Then
+    the learnt rows that ``train`` lacks are taken to be the held ones.
+    """
+    if not learnt.rows_recur:
+        return held.whole_rows * held.among(learnt)
+    lacking = (held.counts_in(learnt) - held.counts_in(train)) * held.whole_rows / held.count
+    return lacking.round().astype(np.int64).clip(0, held.whole_rows) * shares_rows(held, learnt)
 
 
 def untrained_like(part: Any, kb: KnowledgeBase) -> Any:

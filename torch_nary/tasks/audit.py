@@ -8,6 +8,7 @@ import pandas as pd
 from torch_nary.context import Context
 from torch_nary.data import KnowledgeBase, QueryBatch, align
 from torch_nary.data.ragged import pointers
+from torch_nary.errors import InputError
 from torch_nary.evidence import in_words
 
 
@@ -17,6 +18,8 @@ def audit(context: Context, facts: KnowledgeBase | None, k: int | None) -> pd.Da
     A slot's ``plausibility`` is its entity's probability over that of the best other entity. A fact
     is as plausible as its worst slot.
     """
+    if not len(context.facts):
+        raise InputError("There are no facts to judge by: all have been removed.")
     auditor = context.auditor
     if facts is not None:
         facts = align(facts, context.vocabulary)

@@ -105,9 +105,10 @@ def complete(
             problems.append(problem)
             said = [*table.notes, f"Left the sheet {table.relation!r} as it is. {problem}"]
         else:
-            cells = _answered(context, missing, min_probability)
+            cells = _answered(context, missing, min_probability, said)
             if unsure := len(missing.queries) - sum(map(len, cells.values())):
-                said.append(f"Cells that stay empty, being below {min_probability:g}: {unsure:,}.")
+                why = f"being below {min_probability:g}" if min_probability else "with no candidate"
+                said.append(f"Cells that stay empty, {why}: {unsure:,}.")
         notes += said
         sheets.append(with_cells(table.sheet(), cells))
         filled += sum(map(len, cells.values()))
@@ -118,12 +119,22 @@ def complete(
     return Completion(sheets, filled, notes)
 
 
-def _answered(context: Context, missing: MissingCells, least: float) -> dict[int, list[Cell]]:
+def _answered(
+    context: Context, missing: MissingCells, least: float, notes: list[str]
+) -> dict[int, list[Cell]]:
     """The cells whose answer has at least this probability, by column."""
     cells: dict[int, list[Cell]] = {}
     entity, chance, asked = fill_rows(context, missing.queries, missing.row)
     chosen = np.flatnonzero((chance >= least) & (chance > 0))
     first, same = _distinct(asked.select(chosen), entity[chosen])
+    if not context.train.rows_recur:
+        known = context.indexes.lookup.answers(asked.select(chosen[first]))
+        unmatched = known.find(np.arange(len(first)), entity[chosen[first]]) < 0
+        if differ := np.count_nonzero((unmatched & (known.total > 0))[same]):
+            notes.append(
+                f"Cells that differ from every known row that matches the rest of theirs: "
+                f"{differ:,}. This table's rows seldom recur, so each is taken for a new one."
+            )
     why = context.reasons(asked.select(chosen[first]), entity[chosen[first], None], 1)
     for i, reasons in zip(chosen.tolist(), (why[j] for j in same.tolist()), strict=True):
         label, evidence = (

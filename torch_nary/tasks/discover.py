@@ -41,6 +41,8 @@ def discover(context: Context, known: FactLookup, k: int, relation: str | None) 
 
     stated = known.answers(queries)
     ranked = rank_answers(context, queries, _ANSWERS, (stated.query, stated.entity))
+    if context.trained.by_rows:  # A further row may just repeat a known one.
+        hope = hope * ranked.mass
     query, place = np.nonzero(ranked.score > -np.inf)
     entity, chance = ranked.entity[query, place], ranked.probability[query, place] * hope[query]
     best = best_per_group(queries.keys_with(query, entity), chance, 1)

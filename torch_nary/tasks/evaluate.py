@@ -3,8 +3,8 @@
 import numpy as np
 import torch
 
-from torch_nary.context import HeldOut
-from torch_nary.data import KnownAnswers
+from torch_nary.context import Context, HeldOut
+from torch_nary.data import KnowledgeBase, KnownAnswers, QueryBatch
 from torch_nary.data.fixed_negatives import FixedNegativesSplit
 from torch_nary.errors import InputError
 from torch_nary.evaluate import Metrics, rank_slots
@@ -36,8 +36,24 @@ def evaluate(held: HeldOut, filtered: bool | None, oracle: bool) -> Metrics:
 
     among = "the role's type" if len(facts.vocabulary.types) > 1 else "all entities"
     protocol = f"{'filtered' if filtered else 'raw'}, every slot, against {among}, {ties}"
-    by_rows = context.trained.by_rows and not filtered
-    return Metrics(ranks, facts, train, protocol, rank_by_counts, held.trained_on, by_rows)
+    filled = _filled(context, facts, ranks) if context.trained.by_rows and not filtered else None
+    return Metrics(ranks, facts, train, protocol, rank_by_counts, held.trained_on, filled)
+
+
+def _filled(context: Context, facts: KnowledgeBase, ranks: np.ndarray) -> np.ndarray:
+    """A mask of the slots whose entity ``complete`` would put in their cell, if that were empty.
+
+    A slot is ranked with its cell's other values in sight, so such cells are asked about again.
+    """
+    _, cell, size = np.unique(facts.fact << 32 | facts.role, False, True, True)
+    scorable, filled = facts.expressible_in(context.train.vocabulary), ranks == 1
+    slots = np.flatnonzero((size[cell] > 1) & scorable[facts.fact])
+    asked = QueryBatch.of_slots(facts, slots)
+    asked = asked.keeping(asked.role != asked.open_role[asked.query])
+    column = facts.vocabulary.column
+    for place, queries, scores in context.scorer(asked):
+        filled[slots[place]] = scores.argmax(1).cpu().numpy() == column[queries.answer]
+    return filled
 
 
 def calibration(held: HeldOut) -> np.ndarray:

@@ -14,6 +14,7 @@ from torch_nary.data.limits import check_limits
 from torch_nary.data.ragged import expand, pointers
 from torch_nary.data.roles import count_missing, filled_share
 from torch_nary.errors import InputError, quoted, unknown
+from torch_nary.io.formats.rows import EMPTY
 from torch_nary.io.formats.table import Table
 from torch_nary.io.layouts.columns import by_row, read_column
 from torch_nary.io.layouts.missing import without_missing
@@ -54,6 +55,11 @@ def find_missing_cells(
         if name not in {*names, column, vocabulary.schema.count_column}
     ]:
         notes.append(f"Copied, and not used: {', '.join(map(quoted, unused))}.")
+    if column in table.columns:
+        named = table.code[:, table.columns.index(column)] != EMPTY
+        if bare := np.count_nonzero(table.code.any(1) & ~named):
+            notes.append(f"Rows that stay as they are, with nothing under {column!r}: {bare:,}.")
+        table = table.with_rows(named)
     for part in table.by_relation(column):
         known = [name for name in part.columns if name in names]
         if (name := part.relation) not in relations:
@@ -123,10 +129,10 @@ def _cells(
     check_limits(rows)
 
     # The model may have been fitted on this very row, which says nothing about its empty cells.
-    own = np.zeros(count)
-    fact = context.indexes.lookup.find(rows.keys)
-    own[some] = np.append(context.facts.count, 0)[fact] * (rows.arity > 1) * (unseen[some] == 0)
-    alone = context.indexes.rows.degree[entity] <= own.repeat(arity) * (1 + 1e-9)
+    own, index = np.zeros(count), context.indexes.rows
+    fact = index.lookup.find(rows.keys)
+    own[some] = np.append(index.kb.count, 0)[fact] * (rows.arity > 1) * (unseen[some] == 0)
+    alone = index.degree[entity] <= own.repeat(arity) * (1 + 1e-9)
 
     row, column = np.nonzero(table.fillable() & table.code.any(1, keepdims=True))
     visible = expand(ptr[row], arity[row])[1]

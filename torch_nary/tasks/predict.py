@@ -26,6 +26,7 @@ class Ranked(NamedTuple):
     Attributes:
         proof: The fact that makes an answer certain, or −1.
         unseen: ``[B]``, the probability that no candidate has.
+        mass: ``[B]``, what the other answers' probabilities added up to beside the left-out ones.
     """
 
     entity: np.ndarray
@@ -33,6 +34,7 @@ class Ranked(NamedTuple):
     probability: np.ndarray
     proof: np.ndarray
     unseen: np.ndarray
+    mass: np.ndarray
 
 
 def rank_answers(
@@ -54,6 +56,7 @@ def rank_answers(
         np.zeros((count, k)),
         np.full((count, k), -1),
         np.zeros(count),
+        np.ones(count),
     )
     proves = left_out is None and context.evidence and not context.trained.by_rows
     proofs = _proofs(context, queries) if proves else None
@@ -77,7 +80,7 @@ def rank_answers(
         listed = (place, slice(best.indices.size(1)))
         ranked.entity[listed], ranked.score[listed] = candidates[best.indices.numpy()], best.values
         ranked.probability[listed] = (logs.gather(1, best.indices) - total[:, None]).exp()
-        ranked.unseen[place] = (unseen - total).exp().nan_to_num()
+        ranked.unseen[place], ranked.mass[place] = (unseen - total).exp().nan_to_num(), total.exp()
     if proofs:
         found = proofs.find(np.arange(count).repeat(k), ranked.entity.ravel()).reshape(count, k)
         ranked.proof[:] = np.append(proofs.fact, -1)[found]

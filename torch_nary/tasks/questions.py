@@ -11,12 +11,12 @@ import pandas as pd
 from torch_nary.context import Context
 from torch_nary.data import QueryBatch, Vocabulary, clean
 from torch_nary.data.ragged import pointers
-from torch_nary.errors import InputError
+from torch_nary.errors import InputError, quoted
 from torch_nary.io import Options
 from torch_nary.io.formats.table import Table
 from torch_nary.io.formats.values import LISTS, as_text
 from torch_nary.io.layouts.columns import read_column
-from torch_nary.io.layouts.missing import without_missing
+from torch_nary.io.layouts.missing import empty_labels, without_missing
 from torch_nary.io.sources import open_source
 
 Given: TypeAlias = Mapping[str, Any] | Iterable[tuple[str, Any]]
@@ -47,8 +47,8 @@ def read_questions(
 ) -> Questions:
     """Refuses unknown labels, and questions that the model cannot take.
 
-    In a DataFrame, an empty cell is an absent slot. The columns that are asked for are passed
-    over, and so are those that ``fit`` left out.
+    Cells are read as the model's were, and an empty one is an absent slot. Of many queries, the
+    columns that are asked for are passed over, and so are those that ``fit`` left out.
     """
     vocabulary = context.vocabulary
     relation_id = vocabulary.relation_id(relation)
@@ -62,33 +62,24 @@ def read_questions(
                 f"No entity is known that could fill the role {vocabulary.roles[role].name!r}."
             )
 
-    names: np.ndarray | None = None
-    rows: list[Any]
-    if isinstance(given, pd.DataFrame):
-        unused = {
-            *map(clean, roles),
-            *vocabulary.schema.left_out,
-            vocabulary.schema.relation_column,
-            vocabulary.schema.count_column,
-        }
-        names, columns = (
-            given.index.to_numpy(),
-            [name for name in given if clean(name) not in unused],
-        )
-        cells = given[columns].to_numpy(object).tolist()
-        rows = [zip(columns, row, strict=True) for row in cells]
-    elif isinstance(given, Mapping):
-        rows = [given.items()]
-    else:
-        rows = list(given)
-        names = np.arange(len(rows)) if rows and isinstance(rows[0], Mapping) else None
-        rows = [rows] if names is None else [row.items() for row in rows]
+    schema = vocabulary.schema
+    unused = {*map(clean, roles), *schema.left_out, schema.relation_column, schema.count_column}
+    if not isinstance(given, pd.DataFrame):  # A mapping's other values in the open role are given.
+        repeated = np.flatnonzero(context.trained.repeated_roles) if not schema.multi else ()
+        unused -= {vocabulary.roles[role].name for role in open_roles if role in repeated}
+    names, rows = _as_rows(given, unused)
+    empty, slots = cache(lambda name: empty_labels(schema, name)), []
 
-    slots = []
+    def entities(role: int, held: Any) -> list[int]:
+        name, labels = vocabulary.roles[role].name, _labels(held)
+        if mark := schema.multi.get(name):
+            labels = [part for label in labels for part in map(clean, label.split(mark)) if part]
+        return [entity_id(role, label) for label in labels if label not in empty(name)]
+
     for i, pairs in enumerate(rows):
         try:
-            named = ((role_id(name), label) for name, held in pairs for label in _labels(held))
-            slots.append(sorted((role, entity_id(role, label)) for role, label in named))
+            named = ((role_id(name), held) for name, held in pairs if _labels(held))
+            slots.append(sorted((role, e) for role, held in named for e in entities(role, held)))
         except InputError as error:
             raise error if names is None else InputError(f"Query {names[i]}: {error}") from None
     ptr, count = pointers(np.array([len(own) for own in slots], np.int64)), len(slots)
@@ -104,6 +95,26 @@ def read_questions(
     labels = _labels(among if isinstance(among, str) else list(among))
     return Questions(
         queries, open_roles, names, np.array([entity_id(open_roles[0], x) for x in labels])
+    )
+
+
+def _as_rows(given: Any, unused: Collection[str | None]) -> tuple[np.ndarray | None, list[Any]]:
+    """The names of the queries, if they are many, and each one's (role, value) pairs."""
+    if isinstance(given, pd.DataFrame):
+        columns = [name for name in given if clean(name) not in unused]
+        cells = given[columns].to_numpy(object).tolist()
+        return given.index.to_numpy(), [zip(columns, row, strict=True) for row in cells]
+    if isinstance(given, Mapping | pd.Series):
+        return None, [given.items()]
+    rows = list(given) if isinstance(given, Iterable) else [given]
+    if all(isinstance(row, tuple | list) and len(row) == 2 and np.isscalar(row[0]) for row in rows):
+        return None, [rows]
+    if all(isinstance(row, Mapping | pd.Series) for row in rows):
+        used = cache(lambda name: clean(name) not in unused)
+        return np.arange(len(rows)), [[pair for pair in r.items() if used(pair[0])] for r in rows]
+    raise InputError(
+        "given must be a mapping from role to label, (role, label) pairs, a list of mappings "
+        f"or a DataFrame, not {quoted(repr(given))}."
     )
 
 

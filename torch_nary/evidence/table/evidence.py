@@ -99,7 +99,8 @@ class TableEvidence:
         listed = lists.column == torch.from_numpy(vocabulary.column[answer])[:, None]
         share = (lists.features[:, :OTHERS] * listed[..., None]).sum(1)
         rows = lists.groups[..., ROWS]
-        return (share * rows / (rows + alpha)).numpy(), gate.clamp(min=1e-6).pow(0.25).numpy()
+        share *= rows / (rows + alpha.clamp(min=2))  # A reader is not won over by a row or two.
+        return share.numpy(), gate.clamp(min=0.01).pow(0.125).numpy()
 
     def state_dict(self) -> dict[str, Tensor]:
         """Everything, as tensors."""
@@ -157,8 +158,8 @@ class CellScorer(Scorer):
 
     @torch.no_grad()
     def example(self, queries: QueryBatch, left_out: np.ndarray) -> Example:
-        """The lists of queries with answers, of whose rows ``left_out`` is among the facts."""
-        lists, weight = self._lists(queries, left_out)
+        """The lists of queries with answers, from the facts without the weight ``left_out``."""
+        lists, weight = self._lists(queries, left_out / self._facts.kb.row_weight)
         answer = torch.from_numpy(self.vocabulary.column[queries.answer])
         lists, place = Example.of(lists, answer)
         unseen = (place == OTHERS) & (weight.gather(1, answer[:, None])[:, 0] == 0)

@@ -1,5 +1,6 @@
 """Group-by counts: how often each value of a column occurs among rows that agree in others."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -48,14 +49,18 @@ class Frequencies(NamedTuple):
 class RowIndex:
     """A table's rows by column. Each group-by is worked out on first use.
 
+    Weights are scaled to a mean of 1, so that a group's count says how many rows it rests on.
+
     Attributes:
         column: Each role's column.
         degree: For each entity, the rows that have it beside another value.
-        unit: For each fact, what one of its rows adds to a count: 1, unless counts are fractions.
+        unit: For each fact, what one of its rows adds to a count: 1, unless counts are weights.
     """
 
     def __init__(self, lookup: FactLookup) -> None:
-        self.lookup, self.kb = lookup, (kb := lookup.kb)
+        if (kb := lookup.kb).rows is not None:
+            lookup = FactLookup(kb := replace(kb, count=kb.count / kb.row_weight))
+        self.lookup, self.kb = lookup, kb
         self.column, self.unit = role_columns(kb.vocabulary), kb.count / kb.whole_rows
         self.degree = np.bincount(kb.entity, (kb.count * (kb.arity > 1))[kb.fact], kb.num_entities)
         self.occurs = np.bincount(kb.entity, kb.count[kb.fact], kb.num_entities)

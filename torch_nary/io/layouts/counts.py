@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from torch_nary.data import KnowledgeBase
 from torch_nary.data.schema import as_number
 from torch_nary.errors import InputError, quoted
 from torch_nary.io.formats.rows import Rows, number
@@ -12,6 +13,7 @@ from torch_nary.io.formats.table import Table
 from torch_nary.io.formats.text import Origin
 
 _LARGEST = 1e15  # Whole numbers up to here add up exactly as floats.
+_FINEST = 100_000  # The most rows that shares are taken to stand for.
 
 
 def _read_counts(
@@ -56,3 +58,18 @@ def take_counts(rows: Rows, position: str | int) -> tuple[Rows, np.ndarray, list
     count, notes = _read_counts(rows.code[rows.start + place], rows.labels, rows.origin, rows.line)
     kept = (rows.column != place[rows.row]) & (count > 0)[rows.row]
     return rows.select(kept), count[count > 0], notes
+
+
+def with_shares_as_rows(kb: KnowledgeBase) -> KnowledgeBase:
+    """A summed-up table whose counts are shares, with the smallest share taken for one row.
+
+    Shares add up to 1 or 100. So may the weights of a sample, but that has equal rows if it has
+    many that differ in one cell only.
+    """
+    if kb.rows is None or not np.isclose(kb.num_rows, [1, 100], 0.01).any():
+        return kb
+    _, query, answers = np.unique(kb.query_keys(), return_inverse=True, return_counts=True)
+    if len(kb.unique()) < len(kb) or (answers[query] > 1).mean() < 0.5:
+        return kb
+    smallest = max(kb.count.min(), kb.num_rows / _FINEST)
+    return replace(kb, rows=(kb.count / smallest).round().clip(min=1).astype(np.int64))

@@ -52,12 +52,18 @@ def with_markers(schema: Schema, tables: Sequence[Table]) -> Schema:
     return replace(schema, missing=sorted(missing), markers_as_values=values)
 
 
+def empty_labels(schema: Schema, column: str = "") -> set[str]:
+    """The labels that stand for an empty cell, in this column if one is named."""
+    if schema.markers_as_values is None:
+        return set(schema.missing) - set(schema.not_missing)
+    values = {*schema.not_missing, *schema.markers_as_values.get(column, ())}
+    return {*schema.missing, *_CERTAIN} - values
+
+
 def without_missing(table: Table, schema: Schema) -> Table:
     """The table with its markers made empty, and with notes on them."""
     schema = with_markers(schema, [table])
-    empty = set(schema.missing) | (set() if schema.markers_as_values is None else _CERTAIN)
-    empty -= set(schema.not_missing)
-    as_values = schema.markers_as_values or {}
+    empty, as_values = empty_labels(schema), schema.markers_as_values or {}
     if not (markers := _codes(table, empty.union(*as_values.values()))):
         return table
     code, notes = table.code.copy(), []

@@ -14,7 +14,7 @@ from torch_nary.data.schema import Schema
 from torch_nary.errors import InputError, quoted, unknown
 from torch_nary.io.formats.table import Table
 from torch_nary.io.layouts.columns import Column, by_row, lookalikes, read_column, with_bins
-from torch_nary.io.layouts.counts import counted
+from torch_nary.io.layouts.counts import counted, with_shares_as_rows
 from torch_nary.io.layouts.missing import with_markers, without_missing
 from torch_nary.io.layouts.types import assign_types
 from torch_nary.io.options import Options
@@ -35,7 +35,7 @@ def read_tables(tables: Sequence[Table], options: Options) -> KnowledgeBase:
     chosen = []
     for table in tables:
         table = without_missing(table.with_columns(lambda name: name not in unread), schema)
-        table = counted(table, schema.count_column)
+        table = _without_total(counted(table, schema.count_column))
         notes += [*table.notes, *_doubts_about_rows(table)]
         if len(set(table.columns) - {schema.relation_column}) < 2:
             notes.append(f"Skipped {table.origin.name}: under two of its columns are chosen.")
@@ -49,6 +49,16 @@ def read_tables(tables: Sequence[Table], options: Options) -> KnowledgeBase:
     kb = _as_facts(chosen, with_bins(schema, options.bins, chosen), options.types)
     doubts = [] if options.like else filter(None, map(_doubt_about_header, chosen))
     return replace(kb, notes=(*notes, *kb.notes, *doubts))
+
+
+def _without_total(table: Table) -> Table:
+    """Without a last row that is named as a total, and whose count is that of all the others."""
+    if len(table.code) < 3 or not np.isclose(table.count[-1], table.count[:-1].sum()):
+        return table
+    if not all(map(_TOTAL.fullmatch, table.labels[table.code[-1][table.code[-1] != 0]][:1])):
+        return table
+    note = f"Skipped row {table.line[-1]} of {table.origin.name}: it is the total of the counts."
+    return replace(table.with_rows(np.arange(len(table.code) - 1)), notes=(*table.notes, note))
 
 
 def _doubts_about_rows(table: Table) -> Iterator[str]:
@@ -162,7 +172,8 @@ def _as_facts(tables: Sequence[Table], schema: Schema, types: Mapping[str, str])
     if alone := np.count_nonzero(arity == 1):
         notes.append(f"Rows with a single cell, each read as a fact of one slot: {alone:,}.")
     said = (*dict.fromkeys(notes), *joined)
-    return KnowledgeBase(vocabulary, fact_relation, pointers(arity), slot_role, entity, said, rows)
+    arrays = (fact_relation, pointers(arity), slot_role, entity)
+    return with_shares_as_rows(KnowledgeBase(vocabulary, *arrays, said, rows))
 
 
 def _types(
