@@ -37,10 +37,8 @@ def write_ogb(root, name, types, relations, sizes, negatives, groups, save=torch
     file = folder / "raw" / f"num-node-{'dict' if typed else 'list'}.csv.gz"
     file.write_bytes(gzip.compress(text.encode()))
 
-    kinds, turn = (
-        rng.integers(len(types), size=(2, relations)),
-        rng.integers(groups, size=relations),
-    )
+    kinds = rng.integers(len(types), size=(2, relations))
+    turn = rng.integers(groups, size=relations)
     for split, size in zip(("train", "valid", "test"), sizes, strict=True):
         relation = (relations * rng.random(size) ** 2).astype(np.int64)
         group, arrays = rng.integers(groups, size=size), {"relation": relation}

@@ -38,6 +38,30 @@ def question(data):
     return row.relation, "c1", dict(row.drop(["relation", "c1"]))
 
 
+def questions(data):
+    """Up to 1,000 queries of one relation."""
+    frame = data.frame()
+    rows = frame[frame.relation == frame.relation.iloc[0]][:1000]
+    return rows.relation.iloc[0], "c1", rows.drop(columns=["relation", "c1"])
+
+
+def in_a_loop(data):
+    predictor, (relation, role, rows) = loaded(data), questions(data)
+    predictor.predict(*question(data))
+    some = rows[:50].to_dict("records")
+    return Job(
+        lambda: [predictor.predict(relation, role, given, reasons=False) for given in some],
+        len(some) / len(rows),
+    )
+
+
+def remove_facts(data):
+    """A hundredth fewer facts, and the first answer after that."""
+    predictor, asked = loaded(data), question(data)
+    some = predictor.train.select(slice(None, None, 100))
+    return Job(lambda: (predictor.remove_facts(some), predictor.predict(*asked)))
+
+
 def blanks(data):
     """A twentieth of the rows, each with an empty cell."""
     frame = data.frame()[::20].copy()
@@ -106,11 +130,16 @@ FEATURES = [
     Feature("`fit`", SIZES, fit, limits={"products": partial(epoch_limit, "default")}),
     method("evaluate", slots("test")),
     method("predict", lambda _: 1, lambda data, _: question(data)),
+    method("predict", None, lambda data, _: questions(data), SIZES)._replace(
+        name="`predict`, many queries", peers={"a loop": in_a_loop}, limits={}
+    ),
+    method("discover", lambda _: 4000, inputs=SIZES),
     method("complete", lambda p: len(p.train) // 20 + 1, lambda data, _: [blanks(data)]),
     method("audit", slots("test"), lambda _, predictor: [20, predictor.test]),
     method("classify", slots("test"), lambda _, predictor: [predictor.test]),
     method("similar", lambda _: 1, lambda data, _: [question(data)[2]["c0"]], SIZES),
     Feature("`add_facts`", _ALL, add_facts, limits=scoring(lambda p: len(p.train) // 100 + 1)),
+    Feature("`remove_facts`", SIZES, remove_facts, limits=scoring(lambda _: 1)),
     Feature(
         "`save`",
         _ALL,

@@ -60,6 +60,16 @@ def pykeen(data):
     return Job(partial(TriplesFactory.from_path, triples(data)))
 
 
+def write(data):
+    kb = tn.read(data.frame(), relation_column="relation")
+    return Job(partial(kb.write, data.path("written.csv")))
+
+
+def write_and_parse(data):
+    frame, path = data.frame(), data.path("written.csv")
+    return Job(lambda: (frame.to_csv(path, index=False), _FORMATS["csv"][1](path)))
+
+
 _parse_tuples = partial(pd.read_csv, sep="\t", header=None, engine="pyarrow")
 FEATURES = [
     *map(tables, [*_FORMATS, "DataFrame"]),
@@ -75,6 +85,7 @@ FEATURES = [
         lambda data: Job(partial(tn.read, triples(data), layout="statements")),
         {"PyKEEN": pykeen},
     ),
+    Feature("`write`", SIZES, write, limits={"pandas": write_and_parse}),
     Feature(
         "command `inspect`",
         SIZES,

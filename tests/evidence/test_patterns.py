@@ -106,10 +106,8 @@ def test_a_hub_is_sampled_whatever_the_order_of_its_facts_and_keeps_its_rare_rol
     role, entity = np.tile([0, 1], count), np.stack([np.zeros(count), np.arange(count) + 1], 1)
     role[-2] = 2
     kb = KnowledgeBase(words, np.zeros(count), np.arange(count + 1) * 2, role, entity.ravel())
-    first, second = (
-        walked(indexed(kb), 1),
-        walked(indexed(kb.select(slice(None, None, -1))), 2 * count - 1),
-    )
+    first = walked(indexed(kb), 1)
+    second = walked(indexed(kb.select(slice(None, None, -1))), 2 * count - 1)
     assert first == second
     assert (LINK, [count]) in first
 

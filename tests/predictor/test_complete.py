@@ -142,10 +142,8 @@ def test_the_saved_reading_applies_and_values_take_their_columns_type(shop, tmp_
 
 
 def test_a_filled_label_is_no_formula(write, tmp_path):
-    path, kb = (
-        write("a.csv", "item,aisle\n,7\n"),
-        tn.read(pd.DataFrame({"item": "=cmd()", "aisle": [7, 8]})),
-    )
+    path = write("a.csv", "item,aisle\n,7\n")
+    kb = tn.read(pd.DataFrame({"item": "=cmd()", "aisle": [7, 8]}))
     predictor = tn.fit(kb, model="distmult", **QUICK)
     predictor.complete_file(path, out := tmp_path / "out.csv")
     assert pd.read_csv(out).item[0] == "'=cmd()"

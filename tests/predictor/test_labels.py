@@ -24,10 +24,8 @@ def reversed_lines(kb):
 
 def test_a_reused_model_meets_facts_in_another_order_by_label(predictor, tmp_path):
     predictor.save(tmp_path)
-    loaded, parts = (
-        tn.load(tmp_path),
-        [reversed_lines(kb) for kb in (predictor.train, predictor.valid, predictor.test)],
-    )
+    loaded = tn.load(tmp_path)
+    parts = [reversed_lines(kb) for kb in (predictor.train, predictor.valid, predictor.test)]
     assert parts[0].vocabulary.entities[:5] != predictor.train.vocabulary.entities[:5]
     again = tn.Predictor(loaded.model, *parts, loaded.record, loaded.evidence)
     assert again.evaluate()["mrr"] == pytest.approx(predictor.evaluate()["mrr"], abs=0.01)

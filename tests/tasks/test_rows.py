@@ -108,10 +108,8 @@ def test_whole_and_partial_queries_are_calibrated(flights):
 
 
 def test_noise_is_never_filled_with_confidence():
-    predictor, new = (
-        tn.fit(tn.read(noise(600, 4, 12)), **QUICK),
-        noise(300, 4, 12, 1).assign(c0=None),
-    )
+    predictor = tn.fit(tn.read(noise(600, 4, 12)), **QUICK)
+    new = noise(300, 4, 12, 1).assign(c0=None)
     assert predictor.complete(new, min_probability=0.8).c0.isna().all()
     assert predictor.complete(new[:1], min_probability=0.8).c0.isna().all()
     assert predictor.complete(new)["c0 probability"].max() < 0.25

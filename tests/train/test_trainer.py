@@ -64,10 +64,8 @@ def test_a_step_gives_the_gradient_on_the_graph_without_its_facts(options):
     settings = Settings(negatives=None, **options)
     loss = Step(model, kb, settings, np.random.default_rng(0))(np.arange(1000))
 
-    x, supervised = (
-        model.encoder(kb.select(slice(1000, None)).to_hetero_data()),
-        kb.select(slice(1000)),
-    )
+    x = model.encoder(kb.select(slice(1000, None)).to_hetero_data())
+    supervised = kb.select(slice(1000))
     entity = torch.tensor(supervised.entity)
     facts, visible = as_facts(supervised).open(torch.arange(len(entity)))
     expected = torch.nn.functional.cross_entropy(model.head(x[entity[visible]], facts, x), entity)

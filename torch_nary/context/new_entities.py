@@ -24,12 +24,7 @@ def is_inductive(encoder: Encoder, vocabulary: Vocabulary) -> bool:
     graph = KnowledgeBase.empty(vocabulary).to_hetero_data()
     try:
         x = encoder(graph.to(next(encoder.parameters(), torch.empty(0)).device), None)
-    except (
-        AttributeError,
-        IndexError,
-        RuntimeError,
-        ValueError,
-    ):  # It has a table of the old size.
+    except (AttributeError, IndexError, RuntimeError, ValueError):  # A table has the old size.
         return False
     return len(x) == len(vocabulary.entities)
 

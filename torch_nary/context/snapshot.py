@@ -103,10 +103,8 @@ class Snapshot:
 
     def without_facts(self, facts: KnowledgeBase) -> Self:
         """Fewer facts. Those that are not known are passed over."""
-        facts, fitted = (
-            align(facts, self.added.vocabulary).unique(),
-            self.trained.train.joined(self._held),
-        )
+        facts = align(facts, self.added.vocabulary).unique()
+        fitted = self.trained.train.joined(self._held)
         added = self.added.with_counts(self._left(self.added, facts))
         if facts.is_table:
             facts = facts.with_counts(self._left(facts, self.added))

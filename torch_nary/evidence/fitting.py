@@ -45,10 +45,8 @@ _PARTIAL = 0.15  # Partial queries per whole one, if the head takes them,
 _PARTIAL_ROWS = 0.6  # and on a table, where most questions are partial.
 _WIDE = 32  # Columns.
 _PEERS = 32  # The fewest values of a type that links the columns of one table.
-_NARROW, _IDS = (
-    5,
-    100,
-)  # Ids are columns with this many values. They link a table of so few columns.
+_IDS = 100  # Columns with this many values hold ids,
+_NARROW = 5  # which link a table of so few columns.
 _RERANKER = Settings(epochs=6, lr=0.01, batch_size=128, weight_decay=0.3)
 
 
@@ -222,9 +220,8 @@ class _Fitting:
     def _calibrated(self, ranker: Ranker, examples: list[Example]) -> Ranker:
         if examples:
             ranker.calibrate(examples)
-        for (
-            weight
-        ) in ranker.state_dict().values():  # Under torchrun, each process has fitted its own.
+        # Under torchrun, each process has fitted its own.
+        for weight in ranker.state_dict().values():
             Shard.current().copy_first(weight)
         return ranker
 

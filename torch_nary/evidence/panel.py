@@ -96,12 +96,10 @@ class Panel(Module):
 
 class _Weighed(Scorer):
     def __init__(self, panel: Panel, model: Scorer, facts: Indexes) -> None:
-        self._panel, self._model, self._facts, self.vocabulary = (
-            panel,
-            model,
-            facts,
-            model.vocabulary,
-        )
+        self._panel = panel
+        self._model = model
+        self._facts = facts
+        self.vocabulary = model.vocabulary
 
     def scores(self, queries: QueryBatch) -> Tensor:
         others = torch.stack(self._panel.opinions(self._facts, queries), 2)

@@ -124,12 +124,10 @@ def with_pooled_types(kb: KnowledgeBase, most: int) -> KnowledgeBase:
     A batch has one type, so a table would otherwise take a batch per column in every step. A
     softmax over a pool still gives the right odds among each of its types' entities.
     """
-    vocabulary, pool, pools, held = (
-        kb.vocabulary,
-        np.empty(len(kb.vocabulary.types), np.int64),
-        0,
-        0,
-    )
+    vocabulary = kb.vocabulary
+    pool = np.empty(len(kb.vocabulary.types), np.int64)
+    pools = 0
+    held = 0
     sizes = np.array([len(entities) for entities in vocabulary.candidates])
     for kind in sizes.argsort(kind="stable"):
         if held and held + sizes[kind] > most:

@@ -137,10 +137,8 @@ def _answered(
             )
     why = context.reasons(asked.select(chosen[first]), entity[chosen[first], None], 1)
     for i, reasons in zip(chosen.tolist(), (why[j] for j in same.tolist()), strict=True):
-        label, evidence = (
-            context.vocabulary.entities[entity[i]],
-            str(reasons[0]) if reasons else _UNSUPPORTED,
-        )
+        label = context.vocabulary.entities[entity[i]]
+        evidence = str(reasons[0]) if reasons else _UNSUPPORTED
         cells.setdefault(missing.place[i], []).append(
             Cell(missing.row[i], label, chance[i], evidence)
         )

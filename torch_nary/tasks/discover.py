@@ -76,10 +76,8 @@ def _promising(
     unasked = _unasked(kb)
     # By Good and Turing's rule, a query with n answers gains (n + 1) N(n + 1) / N(n) more if as
     # many facts are missing as are known. N counts the queries of its role that have so many.
-    role, answers = (
-        np.r_[kb.role[slots], unasked.open_role],
-        np.r_[answers, np.zeros(len(unasked), int)],
-    )
+    role = np.r_[kb.role[slots], unasked.open_role]
+    answers = np.r_[answers, np.zeros(len(unasked), int)]
     have = np.zeros((kb.num_roles, _MANY + 1))
     np.add.at(have, (role, answers.clip(max=_MANY)), 1)
     few = answers.clip(max=_MANY - 1)

@@ -96,11 +96,9 @@ def _softmax(scores: np.ndarray, group: np.ndarray) -> np.ndarray:
 
 def _known(known: FactLookup | None, questions: Questions) -> list[list[tuple[str, ...]]]:
     """For each question, the combinations that a fact has already."""
-    queries, roles, vocabulary = (
-        questions.queries,
-        questions.open_roles,
-        questions.queries.vocabulary,
-    )
+    queries = questions.queries
+    roles = questions.open_roles
+    vocabulary = questions.queries.vocabulary
     listed: list[list[tuple[str, ...]]] = [[] for _ in range(len(queries))]
     if known:
         asker, chosen = np.arange(len(queries)), np.empty((len(queries), 0), np.int64)

@@ -105,10 +105,8 @@ def predict(
     entity = ranked.entity[query, place]
     columns: dict[str, Any] = {} if questions.names is None else {"query": questions.names[query]}
     columns["entity"] = pd.array([vocabulary.entities[e] for e in entity.tolist()], str)
-    columns["score"], columns["probability"] = (
-        ranked.score[query, place],
-        ranked.probability[query, place],
-    )
+    columns["score"] = ranked.score[query, place]
+    columns["probability"] = ranked.probability[query, place]
     if context.trained.by_rows:
         rows = context.indexes.lookup.answers(queries).counts_of(query, entity)
         columns["rows"] = rows if (rows % 1).any() else rows.astype(np.int64)

@@ -108,10 +108,8 @@ def record_match(
                 buffer.pattern_keys[state.patterns], fresh.kind, fresh.matched = pattern
                 fresh.offers = fresh.support = 0
                 state.patterns += 1
-            buffer.match_cells[cell], buffer.match_keys[state.matches] = (
-                state.matches,
-                mix(key, entity),
-            )
+            buffer.match_cells[cell] = state.matches
+            buffer.match_keys[state.matches] = mix(key, entity)
             new = buffer.matches[state.matches]
             new.pattern, new.entity = buffer.pattern_cells[place], entity
             new.parent, new.entry, new.exit, new.covers = trail

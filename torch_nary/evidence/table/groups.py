@@ -100,10 +100,8 @@ class RowIndex:
         key = slot_keys(queries.relation, RELATION)[:, None] + cells.sum(2, dtype=np.uint64)
         runs, first = np.zeros((len(queries), len(groupings), 2), np.int64), 0
         for g, ordered in enumerate(keys):
-            runs[:, g], first = (
-                np.stack(equal_runs(ordered, key[:, g]), 1) + first,
-                first + len(ordered),
-            )
+            runs[:, g] = np.stack(equal_runs(ordered, key[:, g]), 1) + first
+            first = first + len(ordered)
         return runs * ((cells != 0) | (groupings < 0)).all(2, keepdims=True), groups
 
     def frequencies(self, role: int) -> Frequencies:

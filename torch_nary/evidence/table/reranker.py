@@ -53,10 +53,8 @@ class CellReranker(ListRanker):
             {k: Parameter(torch.zeros(columns, *v)) for k, v in shapes.items()}
         )
         self.group_in, self.group_out = linear(14, _WIDTH, random), linear(_WIDTH, 3, random, 0)
-        self.value_in, self.value_out = (
-            linear(11 + models, _WIDTH, random),
-            linear(_WIDTH, 1, random, 0),
-        )
+        self.value_in = linear(11 + models, _WIDTH, random)
+        self.value_out = linear(_WIDTH, 1, random, 0)
         self.power_in = linear(3 + models, max(models, 1), random, 0)
         self.query_in = linear(7, _WIDTH, random)
         self.float()

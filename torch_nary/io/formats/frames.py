@@ -60,9 +60,7 @@ def _encode(
     """``[rows, columns]`` codes, and the label of each code."""
     index, texts = np.empty(shape, np.int64, "F"), [""]
     for j, column in enumerate(columns):
-        if (
-            column.dtype == object
-        ):  # May be lists, which have no hash, or 1 and True, with the same.
+        if column.dtype == object:  # It may have lists, with no hash, or 1 and True, with one.
             seen: dict[str, int] = {}
             found = map(as_text, column.tolist())
             index[:, j] = [seen.setdefault(text, len(seen)) for text in found]

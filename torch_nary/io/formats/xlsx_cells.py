@@ -102,10 +102,8 @@ class Worksheet:
         mask = np.isin(rows[:, None] << 32 | columns, formulas)
 
         def lock(top: int, left: int, bottom: int, right: int) -> None:
-            down, across = (
-                rows.searchsorted([top, bottom + 1]),
-                columns.searchsorted([left, right + 1]),
-            )
+            down = rows.searchsorted([top, bottom + 1])
+            across = columns.searchsorted([left, right + 1])
             mask[slice(*down), slice(*across)] = True
 
         for top, left, bottom, right in self.merges:
