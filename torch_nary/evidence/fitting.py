@@ -122,8 +122,9 @@ class _Fitting:
         training, counting = 0.68 / (len(sizes) + members), 0.14 / (len(sizes) + 1)
         examples, scale = [], earlier.scale if earlier else None
         for trial in self._trials(sizes, None, training):
-            scale = scale or fit_scale(trial.scorer, trial.held, KnownAnswers(kb, asked=trial.held))
-            examples += self._walk(trial, scale, counting, 0.08 / len(sizes), len(sizes))[2]
+            held = trial.held
+            scale = scale or fit_scale(trial.open()[0], held, KnownAnswers(kb, asked=held))
+            examples += self._walk(trial, scale, counting, 0.08 / len(sizes), len(sizes))[1]
         reranker = self._fit(
             deepcopy(earlier.reranker) if earlier else GraphReranker(), examples, _RERANKER, 0.06
         )
@@ -145,27 +146,21 @@ class _Fitting:
         # A validation takes a batch per column, which on a wide table outlasts a short trial.
         valid = None if again or kb.arity.max() > _WIDE else self.valid
         trials = list(self._trials(sizes, valid, training))
-        scale = fit_scale(trials[0].scorer, trials[0].held, None) if trials else 1.0
+        scale = fit_scale(trials[0].open()[0], trials[0].held, None) if trials else 1.0
 
-        facts, walks, links = Indexes(kb, kb), [], None
+        facts, patterns, links = Indexes(kb, kb), list[Patterns](), None
         if linked:
-            share = 0.12 / (2 * len(sizes) + 1)
-            walks = [self._walk(trial, scale, share, share, len(sizes)) for trial in trials]
-            examples = [example for walk in walks for example in walk[2]]
-            ranker = self._calibrated(self._fit(GraphReranker(), examples, _RERANKER, 0.03), [])
-            links = GraphEvidence(self._count(facts.graph, share), ranker, scale)
+            patterns, links = self._links(trials, scale)
         groupings = choose_groupings(facts.rows, self.rng, self.stages.begin("grouping rows", 0.08))
         reranker = CellReranker(groupings, 1 + linked, None)
         evidence = TableEvidence(groupings, reranker, scale, self.partial, links)
 
         examples, partial = [], _PARTIAL_ROWS * self.partial
+        limit = int(_MOST * (1 + partial) / max(len(trials), 1))
         for i, trial in enumerate(trials):
             seconds = self.stages.begin("listing values", 0.12 / len(trials))
-            own = replace(evidence, links=links and replace(links, patterns=walks[i][1]))
-            scorer = CellScorer(own, trial.scorer, facts, walks[i][0] if walks else None)
-            limit = int(_MOST * (1 + partial) / len(trials))
-            new = cell_examples(scorer, trial.held, partial, limit, self.rng, seconds, True)
-            examples += new + asked_again(scorer, trial.held, partial, new, self.rng)
+            own = replace(evidence, links=links and replace(links, patterns=patterns[i]))
+            examples += self._cells(trial, own, facts, limit, seconds)
         self._fit(reranker, examples, cell_settings(examples), 0.11)
         if again:
             self._train(training * members)
@@ -175,6 +170,31 @@ class _Fitting:
         examples = cell_examples(scorer, self.valid, partial, _CALIBRATED, self.rng, seconds)
         self._calibrated(reranker, examples)
         return evidence
+
+    def _links(self, trials: list[Trial], scale: float) -> tuple[list[Patterns], GraphEvidence]:
+        """For a table that is a graph too: each trial's patterns, and the evidence of all rows."""
+        share = 0.12 / (2 * len(trials) + 1)
+        walks = [self._walk(trial, scale, share, share, len(trials)) for trial in trials]
+        examples = [example for _, own in walks for example in own]
+        ranker = self._calibrated(self._fit(GraphReranker(), examples, _RERANKER, 0.03), [])
+        patterns = [own for own, _ in walks]
+        del walks, examples
+        counted = self._count(FactIndex(self.kb, self.kb), share)
+        return patterns, GraphEvidence(counted, ranker, scale)
+
+    def _cells(
+        self,
+        trial: Trial,
+        evidence: TableEvidence,
+        facts: Indexes,
+        limit: int,
+        seconds: float | None,
+    ) -> list[Example]:
+        """Examples from a trial's slice of a table."""
+        (model, walked), held, partial = trial.open(), trial.held, _PARTIAL_ROWS * self.partial
+        scorer = CellScorer(evidence, model, facts, walked)
+        new = cell_examples(scorer, held, partial, limit, self.rng, seconds, leave_one_out=True)
+        return new + asked_again(scorer, held, partial, new, self.rng)
 
     def _slices(self, parts: int, most: int, slots: int) -> list[int]:
         """The rows that each trial holds out: one of this many ``parts``, or about ``slots`` slots.
@@ -194,12 +214,13 @@ class _Fitting:
         """The trials, with the panel's scores added in. The first one sets its weights."""
         job = (self.tried, self.kb, valid, sizes, self.settings, self.rng, self.stages, share)
         for i, trial in enumerate(run_trials(*job)):
-            panel, facts = deepcopy(self.panel), Indexes(trial.rest, self.kb)
+            panel, (scorer, facts) = deepcopy(self.panel), trial.open()
             panel.fit(facts, self.rng)
             if not i:
-                panel.weigh(trial.scorer, facts, trial.held)
+                panel.weigh(scorer, facts, trial.held)
                 self.panel.weight[:] = panel.weight
-            yield trial._replace(scorer=panel.scorer(trial.scorer, facts))
+            del scorer, facts
+            yield trial._replace(panel=panel)
 
     def _final_scorer(self, facts: Indexes) -> Scorer:
         self.panel.fit(facts, self.rng)
@@ -227,13 +248,13 @@ class _Fitting:
 
     def _walk(
         self, trial: Trial, scale: float, counting: float, listing: float, trials: int
-    ) -> tuple[Indexes, Patterns, list[Example]]:
-        """The facts of a trial, their patterns, and examples from its slice."""
-        facts = Indexes(trial.rest, self.kb)
+    ) -> tuple[Patterns, list[Example]]:
+        """The patterns of a trial's facts, and examples from its slice."""
+        scorer, facts = trial.open()
         patterns = self._count(facts.graph, counting)
         seconds = self.stages.begin("listing candidates", listing)
-        job = (trial.scorer, facts.graph, patterns, scale, trial.held, _PARTIAL * self.partial)
-        return facts, patterns, self._examples(*job, _MOST // trials, seconds)
+        job = (scorer, facts.graph, patterns, scale, trial.held, _PARTIAL * self.partial)
+        return patterns, self._examples(*job, _MOST // trials, seconds)
 
     def _count(self, index: FactIndex, share: float) -> Patterns:
         seconds, partial = self.stages.begin("counting patterns", share), _PARTIAL * self.partial

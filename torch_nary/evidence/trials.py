@@ -7,21 +7,40 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from torch_nary.data import KnowledgeBase
 from torch_nary.data.fact_nodes import node_table
 from torch_nary.data.splits import deal
 from torch_nary.evaluate import EmbeddingScorer, Scorer
-from torch_nary.nn import GmTransH, Model, NodePiece
+from torch_nary.evidence.indexes import Indexes
+from torch_nary.evidence.panel import Panel
+from torch_nary.nn import GmTransH, Head, Model, NodePiece
 from torch_nary.train import Callback, Settings, train
 
 
 class Trial(NamedTuple):
-    """A ``scorer`` that was trained on ``rest``, and has learnt nothing from the ``held`` rows."""
+    """A head and entity vectors that have learnt ``kb`` without ``out`` of each fact's rows.
 
-    scorer: Scorer
-    rest: KnowledgeBase
-    held: KnowledgeBase
+    It keeps no copy of the facts and no scores, which would add up over the trials of a large fit.
+    """
+
+    head: Head
+    vectors: Tensor
+    kb: KnowledgeBase
+    out: np.ndarray
+    panel: Panel | None = None
+
+    @property
+    def held(self) -> KnowledgeBase:
+        """The rows that it has not learnt."""
+        return self.kb.with_rows(self.out)
+
+    def open(self) -> tuple[Scorer, Indexes]:
+        """Its scorer, with the panel's scores added in, and the facts that it has learnt."""
+        facts = Indexes(self.kb.with_rows(self.kb.whole_rows - self.out), self.kb)
+        scorer = EmbeddingScorer(self.head, self.vectors, self.kb.vocabulary)
+        return self.panel.scorer(scorer, facts) if self.panel else scorer, facts
 
 
 class Stages(NamedTuple):
@@ -55,7 +74,7 @@ def run_trials(
         deepcopy(member.state_dict()) for member in members[: max(len(sizes) - len(members), 0)]
     ]
     for trial, out in enumerate(deal(rows, sizes, rng)[:-1]):
-        rest, held = kb.with_rows(rows - out), kb.with_rows(out)
+        rest = kb.with_rows(rows - out)
         member, earlier = members[trial % len(members)], None
         if trial >= len(members):
             earlier = deepcopy(member.state_dict())
@@ -72,7 +91,9 @@ def run_trials(
             raise
         # A later trial or the last training must not change this one's scores.
         frozen = deepcopy(trained) if len(sizes) > len(members) else trained
-        yield Trial(embedding_scorer(frozen, rest), rest, held)
+        with torch.no_grad():
+            vectors = frozen.vectors(rest.to_hetero_data)
+        yield Trial(frozen.head, vectors, kb, out)
 
 
 def reads_the_facts(model: Model) -> bool:

@@ -16,7 +16,7 @@ _SETTINGS = Settings(
     bfloat16=True,
 )
 _PER_STEP = 40_000  # About the most visible slots in a step on a table, unless it is large.
-_IN_ALL = 40_000_000  # About the most that a member sees in all, if that is an epoch or more.
+_IN_ALL = 50_000_000  # About the most that a member sees in all, if that is an epoch or more.
 
 
 def default(kb: KnowledgeBase, dim: int | None = None) -> tuple[Model, Settings]:

@@ -81,10 +81,10 @@ def cell_lists(
     column = np.full((count, LENGTH), -1)
     shares = np.zeros((count, LENGTH + 2, GROUPS), np.float32)
     sums = np.zeros((count, GROUPS, 3), np.float32)
-    exact, order = rows.lookup.answers(queries), target.argsort(kind="stable")
+    (exact_runs, exact), order = rows.matching_all(queries), target.argsort(kind="stable")
     for own, part in split_by(target[order], order):
         runs, groups = rows.matching(queries.select(part), own, groupings.columns[own])
-        counted = (runs, groups.entity, groups.count, exact.ptr, exact.entity, exact.count)
+        counted = (runs, groups.entity, groups.count, exact_runs, exact.entity, exact.count)
         asked = (part, queries.answer.copy(), left_out, vocabulary.column, groupings.alpha[own])
         _list(*asked, *counted, weight, column, shares, sums)
 
@@ -151,7 +151,7 @@ def _list(
     runs: np.ndarray,
     entity: np.ndarray,
     count: np.ndarray,
-    exact_ptr: np.ndarray,
+    exact_runs: np.ndarray,
     exact_entity: np.ndarray,
     exact_count: np.ndarray,
     weight: np.ndarray,
@@ -170,8 +170,8 @@ def _list(
                     place[c], column[q, k] = k, c
             for g in range(GROUPS):
                 exact = g == GROUPINGS
-                start = exact_ptr[q] if exact else runs[i, g, 0]
-                for j in range(start, exact_ptr[q + 1] if exact else runs[i, g, 1]):
+                start, stop = exact_runs[q] if exact else runs[i, g]
+                for j in range(start, stop):
                     e = exact_entity[j] if exact else entity[j]
                     rows = (exact_count[j] if exact else count[j]) - left_out[q] * (e == answer[q])
                     c = column_of[e]

@@ -19,6 +19,8 @@ from torch_nary.evidence.table.reranker import CellReranker
 from torch_nary.loader import query_batches
 from torch_nary.ops import checked
 
+_SCORES = 1 << 21  # The most that are listed at a time.
+
 
 @dataclass(frozen=True)
 class TableEvidence:
@@ -170,16 +172,31 @@ class CellScorer(Scorer):
         unseen = rows.degree[queries.entity] <= left_out[queries.query] * (1 + 1e-9)
         known = queries.without_unseen(unseen)
         if self._model is None:
-            return cell_lists(rows, evidence.groupings, known, [], left_out)
-        scores = checked(self._model.scores(known if evidence.partial else queries))
-        scores = scores.to("cpu", torch.float32)
-        chances = [(evidence.scale * scores).log_softmax(1).clamp_(min=-50).exp_()]
-        if evidence.links:
-            # Links know only of new facts, so the known answers keep the model's probability.
-            index, new = self._walked.graph, chances[0].clone()
-            query, answer = index.known.all(known)
-            at = torch.from_numpy(query), torch.from_numpy(self.vocabulary.column[answer])
-            new[at] = 0
-            linked = evidence.links.rescore(index, known, scores).exp_().mul_(new.sum(1, True))
-            chances.append(linked.index_put_(at, chances[0][at]))
-        return cell_lists(rows, evidence.groupings, known, chances, left_out)
+            scores = torch.empty(len(known), len(self.vocabulary.candidates[known.type[0]]))
+        else:
+            scores = checked(self._model.scores(known if evidence.partial else queries))
+            scores = scores.to("cpu", torch.float32)
+        # The model is quickest on many queries at once. The rest makes copies of their scores.
+        parts, step = [], _SCORES // scores.size(1) + 1
+        for start in range(0, len(known), step):
+            part = slice(start, start + step)
+            some = known.select(part) if step < len(known) else known
+            chances = self._chances(some, scores[part]) if self._model else []
+            lists, scores[part] = cell_lists(
+                rows, evidence.groupings, some, chances, left_out[part]
+            )
+            parts.append(lists)
+        return CellLists(*map(torch.cat, zip(*parts, strict=True))) if parts[1:] else lists, scores
+
+    def _chances(self, queries: QueryBatch, scores: Tensor) -> list[Tensor]:
+        """The probabilities under the model, and under the links if there are any."""
+        plain = (self._evidence.scale * scores).log_softmax(1).clamp_(min=-50).exp_()
+        if not (links := self._evidence.links):
+            return [plain]
+        # Links know only of new facts, so the known answers keep the model's probability.
+        index = self._walked.graph
+        query, answer = index.known.all(queries)
+        at = torch.from_numpy(query), torch.from_numpy(self.vocabulary.column[answer])
+        new = plain.index_put(at, plain.new_zeros(())).sum(1, True)
+        linked = links.rescore(index, queries, scores).exp_().mul_(new)
+        return [plain, linked.index_put_(at, plain[at])]

@@ -9,7 +9,9 @@ import numpy as np
 from torch_nary.data import QueryBatch, Vocabulary
 from torch_nary.data.keys import RELATION, slot_keys
 from torch_nary.data.ragged import equal_runs, pointers
-from torch_nary.evidence.lookup import FactLookup
+from torch_nary.evidence.lookup import Answers, FactLookup
+
+_MANY = 20_000  # Facts.
 
 
 def role_columns(vocabulary: Vocabulary) -> np.ndarray:
@@ -103,6 +105,21 @@ class RowIndex:
             runs[:, g] = np.stack(equal_runs(ordered, key[:, g]), 1) + first
             first = first + len(ordered)
         return runs * ((cells != 0) | (groupings < 0)).all(2, keepdims=True), groups
+
+    def matching_all(self, queries: QueryBatch) -> tuple[np.ndarray, Answers]:
+        """Each query's start and stop among the answers of the rows that have all of its slots.
+
+        It is empty for a query of one slot or none that very many facts have. Counting those would
+        take long, and say no more than a grouping or the column's frequencies.
+        """
+        lookup = self.lookup
+        facts = np.diff(lookup.role_runs(queries.open_role))[:, 0]
+        facts[queries.query] = np.diff(lookup.runs(queries.role, queries.entity))[:, 0]
+        asked = np.flatnonzero((queries.size > 1) | (facts <= _MANY))
+        _, first, same = np.unique(queries.key[asked], return_index=True, return_inverse=True)
+        found, runs = lookup.answers(queries.select(asked[first])), np.zeros((len(queries), 2), int)
+        runs[asked] = np.stack([found.ptr[same], found.ptr[same + 1]], 1)
+        return runs, found
 
     def frequencies(self, role: int) -> Frequencies:
         """As many of a role's values are new as have been seen once (Good and Turing)."""
