@@ -16,6 +16,15 @@ def seed():
     torch.manual_seed(0)
 
 
+@pytest.fixture(autouse=True)
+def threads(request):
+    """Kernels and layers are tested on two threads, however few the other tests have."""
+    usual = torch.get_num_threads()
+    torch.set_num_threads(2 if request.path.parent.name in ("ops", "nn") else usual)
+    yield
+    torch.set_num_threads(usual)
+
+
 @pytest.fixture
 def write(tmp_path):
     """Writes text or bytes to a file in a scratch folder, and returns its path."""

@@ -118,7 +118,7 @@ def test_many_queries_and_changes_to_a_saved_model(run, predictor, write, tmp_pa
     first, second = json.loads(run("predict", *asked, *queries)[1])
     assert (first["entity"], second["entity"], second["rows"]) == ("Lantern Works", "Old Mill", 2)
     assert run("remove", folder, new)[0] == 0
-    assert json.loads(run("predict", *asked, *queries)[1])[1]["rows"] == 0
+    assert "Unknown film 'New'" in run("predict", *asked, *queries)[0]
 
     joint = run("predict", *asked, "--role", "director", *QUERY[-2:], "-k", 1)[1]
     assert "Lantern Works" in joint and "Ana Brook" in joint

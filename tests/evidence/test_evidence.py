@@ -175,13 +175,14 @@ def test_a_trials_tokens_and_groups_come_from_the_rest_alone(marriages, name):
     kb, stages = marriages[0], Stages(tn.Callback(), None)
     model, settings = models.build(name, kb, 8)
     job = (model, kb, None, [60], settings.changed(epochs=1), np.random.default_rng(0), stages, 1)
-    ((scorer, rest, held),) = run_trials(*job)
+    (trial,) = run_trials(*job)
+    rest, held = trial.open()[1].kb, trial.held
     if name == "triplere-nodepiece":
         # Entities that only the slice has are all spelt with no tokens, so their vectors are equal.
         absent = np.setdiff1d(held.entity, rest.entity)
-        assert len(absent) > 2 and len(scorer._x[absent].unique(dim=0)) == 1
+        assert len(absent) > 2 and len(trial.vectors[absent].unique(dim=0)) == 1
     else:
-        assert set(scorer._head.keys.tolist()) == set(rest.query_keys().view(np.int64).tolist())
+        assert set(trial.head.keys.tolist()) == set(rest.query_keys().view(np.int64).tolist())
 
 
 class Parity(FactScorer):
