@@ -1,4 +1,4 @@
-"""`add_facts` between its two ends, and the time of one `predict`.
+"""`add_facts` between its two ends, and the time of `predict` for one query and for many.
 
     python benchmarks/adding.py [--data jf17k]
 
@@ -10,7 +10,7 @@ import argparse
 import time
 
 import numpy as np
-from harness import header, row
+from harness import header, row, timed
 
 import torch_nary as tn
 
@@ -52,3 +52,10 @@ predictor = fit("fitted on all", train)
 times = [1e3 * ask(predictor, fact) for fact in range(0, len(test), len(test) // 500 + 1)]
 median, most = np.percentile(times, [50, 95])
 print(f"\nOne predict: median {median:.1f} ms, 95% within {most:.1f} ms")
+
+facts = map(test.labels, np.flatnonzero(test.relation == np.bincount(test.relation).argmax()))
+relations, slots = zip(*facts, strict=True)
+asked, given = (relations[0], slots[0][0][0]), [dict(own[1:]) for own in slots[:2000]]
+many, _ = timed(lambda: predictor.predict(*asked, given))
+loop, _ = timed(lambda: [predictor.predict(*asked, one) for one in given])
+print(f"{len(given):,} at once: {1e3 * many / len(given):.2f} ms each, {loop / many:.0f}× a loop")

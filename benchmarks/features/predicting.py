@@ -20,7 +20,7 @@ _TABLE = {"relation_column": "relation"}
 
 
 def fit(data, **options):
-    splits = data.splits(tn.read(data.csv(), **_TABLE))
+    splits = data.splits(tn.read(data.csv(), keep=list(data.frame())[1:], **_TABLE))
     options |= {"epochs": 1, "dim": data.dim, "progress": False}
     return Job(lambda: tn.fit(*splits, **options).save(data.path("model")), once=True)
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from torch_nary.data import KnowledgeBase, QueryBatch, Vocabulary
-from torch_nary.data.ragged import pointers
+from torch_nary.data.ragged import distinct, pointers
 from torch_nary.errors import quoted
 from torch_nary.evidence.graph.matches import new_buffer
 from torch_nary.evidence.graph.patterns import Patterns, precision, rows_of
@@ -76,23 +76,21 @@ def known_answer(kb: KnowledgeBase, fact: int) -> Reason:
 
 def counted(lookup: FactLookup, claims: Sequence[Sequence[Claim]]) -> list[list[Reason]]:
     """Each claim that some fact bears out, with its exact counts. Equal ones are counted once."""
-    kb, distinct = lookup.kb, list(dict.fromkeys(claim for own in claims for claim in own))
-    if not distinct:
+    kb, unique = lookup.kb, list(dict.fromkeys(claim for own in claims for claim in own))
+    if not unique:
         return [[] for _ in claims]
     asked: dict[tuple[int, int, Slots], int] = {}
-    query = np.array(
-        [asked.setdefault((c.relation, c.role, c.given), len(asked)) for c in distinct]
-    )
+    query = np.array([asked.setdefault((c.relation, c.role, c.given), len(asked)) for c in unique])
     relation, role, given = zip(*asked, strict=True)
     slots = np.array([slot for own in given for slot in own], np.int64).reshape(-1, 2).T
     ptr = pointers(np.array([len(own) for own in given]))
     found = lookup.answers(
         QueryBatch.asking(kb.vocabulary, np.array(relation), np.array(role), ptr, *slots)
     )
-    places = found.find(query, np.array([claim.answer for claim in distinct]))
+    places = found.find(query, np.array([claim.answer for claim in unique]))
 
     reasons, labels = {}, cache(kb.labels)
-    for claim, q, at in zip(distinct, query.tolist(), places.tolist(), strict=True):
+    for claim, q, at in zip(unique, query.tolist(), places.tolist(), strict=True):
         if at >= 0:
             right, cases = _plain(found.count[at]), _plain(found.total[q])
             facts = [labels(fact) for fact in dict.fromkeys((*claim.via, int(found.fact[at])))]
@@ -118,6 +116,7 @@ def pattern_reasons(
     asked, buffer = index.queries(queries, leave_one_out), new_buffer(index.graph)
     claims: list[list[Claim]] = []
     echoes: list[tuple[int, int, Reason]] = []
+    echo = cache(partial(_echo, facts.lookup))
     for q, entities in enumerate(answers):
         found, matches = walk(index.graph, asked, q, buffer)
         rows = rows_of(patterns, buffer.pattern_keys[: len(found)])[matches["pattern"]]
@@ -132,9 +131,7 @@ def pattern_reasons(
             for match in matches[own[order[:most]]]:
                 if (kind := found["kind"][match["pattern"]]) == ECHO:
                     roles = (asked.open_role[q], asked.role[visible][match["entry"]])
-                    echoes.append(
-                        (len(claims), len(chosen), _echo(facts.lookup, asked.relation[q], *roles))
-                    )
+                    echoes.append((len(claims), len(chosen), echo(asked.relation[q], *roles)))
                 else:
                     chosen.append(_claim(kb, given, kind, match, matches))
             claims.append(chosen)
@@ -179,8 +176,9 @@ def _echo(lookup: FactLookup, relation: int, role: int, other: int) -> Reason:
         own = lookup.facts[start:stop] << 32 | lookup.pairs[start:stop] & 0xFFFFFFFF
         pairs.append(own[kb.relation[own >> 32] == relation])
     twice = np.unique_counts(pairs[0])
-    same = twice.values[twice.counts > 1] if role == other else np.intersect1d(*pairs)
-    facts, vocabulary = np.unique(same >> 32), kb.vocabulary
+    both = np.intersect1d(twice.values, distinct(pairs[1]), assume_unique=True)
+    same = twice.values[twice.counts > 1] if role == other else both
+    facts, vocabulary = distinct(same >> 32), kb.vocabulary
     right, cases = (_plain(kb.count[own].sum()) for own in (facts, kb.relation == relation))
     what = "has one value twice" if role == other else f"is the same as {_name(vocabulary, other)}"
     sentence = f"{_name(vocabulary, role)} {what} in {_share(kb, relation, right, cases)}"

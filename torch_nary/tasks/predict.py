@@ -67,12 +67,15 @@ def rank_answers(
         at = torch.from_numpy(row), torch.from_numpy(vocabulary.column[entity[own]])
         scores, never = scores.cpu(), scores.new_tensor(-torch.inf, device="cpu")
         logs, unseen = context.log_probabilities(batch, scores), never.double().expand(len(place))
-        if context.trained.by_rows:
-            unseen = (-logs.logsumexp(1).double().expm1()).clamp_(min=1e-12).log_()
+        seen = logs.logsumexp(1) if context.trained.by_rows else None
+        if seen is not None:
+            unseen = (-seen.double().expm1()).clamp_(min=1e-12).log_()
             scores.masked_fill_(logs == never, never)
         # An answer that a fact proves is no rival of the others, and comes before them.
         order = scores.index_put(at, scores[at].exp() if proves else never)
-        total = torch.logaddexp(logs.index_put_(at, never).logsumexp(1), unseen)
+        if seen is None or len(row):
+            seen = logs.index_put_(at, never).logsumexp(1)
+        total = torch.logaddexp(seen, unseen)
         candidates = vocabulary.candidates[batch.type[0]]
         if among is not None:
             order.masked_fill_(torch.from_numpy(~np.isin(candidates, among)), never)
