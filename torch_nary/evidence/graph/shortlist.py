@@ -26,7 +26,7 @@ from torch_nary.ops import cpu
 from torch_nary.ops.cpu.indexing import top
 
 LENGTH = 64
-_TASK = 64  # Queries per task.
+_TASK = 64  # The most queries per task.
 
 # What a candidate's matches add up to, for links with echoes, paths, and analogies. First chances,
 BEST, SECOND, TOTAL, REPEATED, BEST_RULE, TOTAL_RULE, BEST_SHARE, TOTAL_SHARE = range(8)
@@ -78,9 +78,10 @@ def shortlist(
     tally = np.zeros((len(asked), LENGTH, _KINDS, _TALLIES), np.float32)
     prior, model = np.zeros((2, len(asked), LENGTH + 1), np.float32)
     outputs = (vocabulary.column, chance.numpy(), column, tally, prior, model)
+    tasks = max(-(-len(asked) // _TASK), min(cpu.threads(), len(asked) // 8))
     cpu.in_threads(
         lambda part: _list(index.graph, patterns, queries, part, new_buffer(index.graph), *outputs),
-        np.array_split(np.arange(len(asked)), -(-len(asked) // _TASK)),
+        np.array_split(np.arange(len(asked)), tasks),
     )
 
     entity, role = vocabulary.candidates[queries.type[0]][column], queries.open_role[:, None]
