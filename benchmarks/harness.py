@@ -56,8 +56,8 @@ def isolated(
     A ``fork`` starts at once, but is safe only while this process has computed nothing.
     """
     context = multiprocessing.get_context("fork" if fork else "spawn")
-    ours, theirs = context.Pipe()
-    process = context.Process(target=_answer, args=(theirs, function, args))
+    (ours, theirs), threads = context.Pipe(), torch.get_num_threads()
+    process = context.Process(target=_answer, args=(theirs, function, args, threads))
     process.start()
     theirs.close()
     try:
@@ -69,7 +69,8 @@ def isolated(
         process.join()
 
 
-def _answer(pipe: Any, function: Callable[..., Any], args: tuple[Any, ...]) -> None:
+def _answer(pipe: Any, function: Callable[..., Any], args: tuple[Any, ...], threads: int) -> None:
+    torch.set_num_threads(threads)  # A forked process starts with one.
     if not torch.cuda.is_available():  # CUDA reserves far more addresses than memory.
         resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
     try:

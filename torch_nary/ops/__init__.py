@@ -1,8 +1,9 @@
 """Operations on tensors that run on any device. Their fast kernels are in ``cpu`` and ``cuda``."""
 
 from torch_nary.ops.candidates import AnyCandidates, PerQueryCandidates, SharedCandidates
-from torch_nary.ops.functional import dropout, normalize, product
+from torch_nary.ops.functional import dropout, normalize
 from torch_nary.ops.l1 import l1_distance
+from torch_nary.ops.product import product
 from torch_nary.ops.query import Query
 from torch_nary.ops.rank import Candidates, checked, rank
 from torch_nary.ops.role_matmul import role_degree, role_matmul

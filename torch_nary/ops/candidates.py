@@ -10,9 +10,10 @@ from torch.utils.checkpoint import checkpoint
 
 from torch_nary.ops import cpu, cuda
 from torch_nary.ops.cpu.gather_score import ABSOLUTE, SIGNED
-from torch_nary.ops.functional import normalize, product
+from torch_nary.ops.functional import normalize
 from torch_nary.ops.gather_score import gather_score
 from torch_nary.ops.l1 import l1_distance
+from torch_nary.ops.product import product
 from torch_nary.ops.rows import TableRows
 from torch_nary.ops.shapes import check_shapes
 

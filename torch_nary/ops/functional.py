@@ -6,8 +6,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from torch_nary.ops.shapes import check_width
-
 _LEVELS = 1 << 16
 
 
@@ -37,9 +35,3 @@ class _Normalize(torch.autograd.Function):
         unit, factor = ctx.saved_tensors
         along = (grad * unit).sum(1, keepdim=True).addcmul(grad_factor, factor)
         return grad.addcmul(unit, along, value=-1) * factor
-
-
-def product(a: Tensor, b: Tensor) -> Tensor:
-    """``a @ b.T``: the dot products of queries with candidates."""
-    check_width(a, b)
-    return a @ b.T
