@@ -112,7 +112,7 @@ class _Fitting:
     ) -> None:
         self.model, self.kb, self.valid, self.settings, self.seed = model, kb, valid, settings, seed
         self.rng, self.stages = np.random.default_rng(seed), Stages(callback, settings.time_budget)
-        self.tried, self.panel, self.counted = tried, Panel(kb), _COUNTED
+        self.tried, self.panel = tried, Panel(kb)
         self.partial = model.head.accepts_partial and settings.partial_queries > 0
 
     def for_graph(self, earlier: GraphEvidence | None) -> GraphEvidence:
@@ -174,7 +174,7 @@ class _Fitting:
 
     def _links(self, trials: list[Trial], scale: float) -> tuple[list[Patterns], GraphEvidence]:
         """For a table that is a graph too: each trial's patterns, and the evidence of all rows."""
-        share, self.counted = 0.12 / (2 * len(trials) + 1), _COUNTED // 2
+        share = 0.12 / (2 * len(trials) + 1)
         walks = [self._walk(trial, scale, share, share, len(trials)) for trial in trials]
         examples = [example for _, own in walks for example in own]
         ranker = self._calibrated(self._fit(GraphReranker(), examples, _RERANKER, 0.03), [])
@@ -259,7 +259,8 @@ class _Fitting:
 
     def _count(self, index: FactIndex, share: float) -> Patterns:
         seconds, partial = self.stages.begin("counting patterns", share), _PARTIAL * self.partial
-        kb, limit, rng = index.kb, self.counted, self.rng
+        kb, rng = index.kb, self.rng
+        limit = most = _COUNTED // 2 if kb.is_table else _COUNTED
         slots = sample_slots(kb, limit, rng)
         if seconds is not None:
             count_patterns(index, [(kb, slots[:1])])  # Compiles.
@@ -271,7 +272,7 @@ class _Fitting:
         samples = [(kb, slots[:limit])]
         if partial:
             thin = kb.drop_slots(rng)
-            samples.append((thin, sample_slots(thin, int(partial * min(limit, self.counted)), rng)))
+            samples.append((thin, sample_slots(thin, int(partial * min(limit, most)), rng)))
         return count_patterns(index, samples)
 
     def _examples(

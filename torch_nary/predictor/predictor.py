@@ -276,7 +276,8 @@ class Predictor:
         """
         from torch_nary.tasks.audit import audit
 
-        _check_count(1 if k is None else k)
+        if k is not None:
+            _check_count(k)
         check_facts(facts=facts)
         return audit(self.context, facts, k)
 

@@ -84,7 +84,9 @@ def write(folder: Path, saved: Saved) -> None:
     }
     for part in (*SPLITS, "added", "removed"):
         kb = getattr(saved, part)
-        names = [*_ARRAYS, *["count"] * kb.weighted, *["rows"] * (kb.rows is not None)]
+        names = [*_ARRAYS, "count"] if kb.weighted else [*_ARRAYS]
+        if kb.rows is not None:
+            names.append("rows")
         tensors |= {f"{part}/{name}": torch.tensor(getattr(kb, name)) for name in names}
     vocabulary = {
         field.name: getattr(saved.added.vocabulary, field.name) for field in fields(Vocabulary)

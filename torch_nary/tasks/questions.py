@@ -70,16 +70,16 @@ def read_questions(
     names, rows = _as_rows(given, unused)
     empty, slots = cache(lambda name: empty_labels(schema, name)), []
 
-    def entities(role: int, held: Any) -> list[int]:
-        name, labels = vocabulary.roles[role].name, _labels(held)
+    def entities(role: int, labels: list[str]) -> list[int]:
+        name = vocabulary.roles[role].name
         if mark := schema.multi.get(name):
             labels = [part for label in labels for part in map(clean, label.split(mark)) if part]
         return [entity_id(role, label) for label in labels if label not in empty(name)]
 
     for i, pairs in enumerate(rows):
         try:
-            named = ((role_id(name), held) for name, held in pairs if _labels(held))
-            slots.append(sorted((role, e) for role, held in named for e in entities(role, held)))
+            named = ((role_id(name), own) for name, held in pairs if (own := _labels(held)))
+            slots.append(sorted((role, e) for role, own in named for e in entities(role, own)))
         except InputError as error:
             raise error if names is None else InputError(f"Query {names[i]}: {error}") from None
     ptr, count = pointers(np.array([len(own) for own in slots], np.int64)), len(slots)
