@@ -42,6 +42,7 @@ Changes = Annotated[
 ]
 Out = Annotated[Path | None, Option(metavar="FILE", help=f"Also write {_FORMATS}")]
 Files = Annotated[list[Path], Argument(metavar="FILE...", help="Files of facts.")]
+Effort = Annotated[str, Option(help="The time that goes into accuracy: quick, normal or best.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else.")]
 
 
@@ -51,6 +52,7 @@ def fit(
     sources: Sources,
     out: Annotated[Path, Option(metavar="DIR", help="Where to save the model.")],
     model: Annotated[str, Option(help="The model's name.")] = "default",
+    effort: Effort = "normal",
     epochs: Annotated[int | None, Option(help="The most passes over the facts.")] = None,
     dim: Annotated[int | None, Option(help="The width of the vectors.")] = None,
     time_budget: Annotated[float | None, Option(help="The seconds that training may take.")] = None,
@@ -104,6 +106,7 @@ def fit(
         test,
         model=model,
         start=earlier,
+        effort=effort,
         callbacks=[tn.TensorBoard(tensorboard)] if tensorboard else [],
         dim=dim,
         evidence=evidence,
@@ -210,6 +213,23 @@ def discover(
 
 @app.command()
 @taking(READ_OPTIONS)
+def on(
+    folder: Saved,
+    sources: Files,
+    out: Annotated[Path, Option(metavar="DIR", help="Where to save the moved model.")],
+    **reading: Any,
+) -> None:
+    """Put a model on another graph, whose entities become the only candidates."""
+    if out.resolve() == folder.resolve():
+        raise tn.InputError("--out must be another folder, or the model would lose its vectors.")
+    predictor = tn.load(folder)
+    facts = predictor.read(sources, **reading)
+    predictor.on(facts).save(out)
+    remark(*facts.notes, f"Saved the model on {len(facts):,} facts in {out}.")
+
+
+@app.command()
+@taking(READ_OPTIONS)
 def add(folder: Saved, sources: Files, **reading: Any) -> None:
     """Make more facts known to a saved model, with no training."""
     _change(folder, sources, reading, tn.Predictor.add_facts)
@@ -265,6 +285,7 @@ def complete(
     ] = None,
     min_probability: Annotated[float, Option(help="Leave less likely cells empty.")] = 0,
     time_budget: Annotated[float | None, Option(help="The seconds that fitting may take.")] = None,
+    effort: Effort = "normal",
     seed: Annotated[int, Option(min=0, help="Seeds the fit.")] = 0,
     device: Device = "cpu",
     json: Json = False,
@@ -282,6 +303,7 @@ def complete(
         )
     else:
         options = reading | {"time_budget": time_budget, "seed": seed, "device": device}
+        options["effort"] = effort
         done = fit_and_complete(table, out, fill or None, min_probability, options)
     remark(*done.notes, f"Cells filled: {done.filled:,}. Wrote {out}.")
     if json:

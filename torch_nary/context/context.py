@@ -21,7 +21,7 @@ from torch_nary.evidence import (
     Reason,
     in_words,
 )
-from torch_nary.evidence.fitting import table_evidence
+from torch_nary.evidence.fitting.table import table_evidence
 from torch_nary.evidence.plausibility import GraphAuditor, TableAuditor, count_sample
 from torch_nary.evidence.table.cell_lists import plain_chances
 from torch_nary.nn import GmTransH, Model, NodePiece
@@ -74,7 +74,7 @@ class Trained:
     def scale(self) -> float:
         """The factor of the head's scores under which their softmax best fits held-out facts."""
         if self.evidence:
-            return self.evidence.counted.scale
+            return self.evidence.counted.scale if self.evidence.counted else 1.0
         if "scale" in self.record:
             return float(self.record["scale"])
         if not len(valid := self.valid):
@@ -88,6 +88,8 @@ class Trained:
         if self.by_rows:
             return self
         evidence = self.evidence
+        if evidence and not evidence.counted:
+            raise InputError("hcnet ranks a graph's new facts, and cannot fill a table's cells.")
         if evidence and (graph := evidence.graph):
             facts = Indexes(self.train.unique(), self.train)
             counted = table_evidence(self.scorer, facts, self.valid, graph, self.accepts_partial)
@@ -163,8 +165,10 @@ class Context:
     @cached_property
     def scorer(self) -> Scorer:
         """The model's scores: the head's, reranked if there is evidence."""
-        model = self.embedding_scorer
-        return self.evidence.scorer(model, self.indexes) if self.evidence else model
+        if not self.evidence:
+            return self.embedding_scorer
+        uses_vectors = self.trained.model.members and self.evidence.uses_vectors
+        return self.evidence.scorer(self.embedding_scorer if uses_vectors else None, self.indexes)
 
     def log_probabilities(self, queries: QueryBatch, scores: Tensor) -> Tensor:
         """From the scorer's ``scores``. On a table, they leave room for a value never seen."""
@@ -189,9 +193,9 @@ class Context:
 
     @cached_property
     def patterns(self) -> Patterns:
-        """The model's patterns, or else some that are counted on these facts."""
+        """The model's patterns of near walks, or else some that are counted on these facts."""
         graph = self.evidence.graph if self.evidence else None
-        return graph.patterns if graph else count_sample(self.indexes.graph)
+        return graph.patterns._replace(far=False) if graph else count_sample(self.indexes.graph)
 
     @cached_property
     def auditor(self) -> GraphAuditor | TableAuditor:

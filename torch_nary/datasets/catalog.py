@@ -35,6 +35,52 @@ BENCHMARKS = {
 }
 
 
+class Inductive(NamedTuple):
+    """A benchmark of new graphs: a layout, the path of each file under ``HOST``, and a protocol.
+
+    Attributes:
+        ranks_valid: Whether the new graph's valid facts are ranked with its test facts.
+        only_new: Whether the training facts are part of the new graph, but their entities are not
+            among the candidates.
+        all_compete: Whether the training graph's entities are among them.
+    """
+
+    layout: str
+    files: dict[str, str]
+    ranks_valid: bool = False
+    only_new: bool = False
+    all_compete: bool = False
+
+
+def _grail(folder: str) -> Inductive:
+    folder = f"kkteru/grail/2a3dffa719518e7e6250e355a2fb37cd932de91e/data/{folder}"
+    old = {name: f"{folder}/{name}.txt" for name in ("train", "valid")}
+    return Inductive("statements", _files(f"{folder}_ind", "train") | old, ranks_valid=True)
+
+
+def _files(folder: str, graph: str = "msg") -> dict[str, str]:
+    names = {"train": "train", "msg": graph, "new-valid": "valid", "test": "test"}
+    return {name: f"{folder}/{theirs}.txt" for name, theirs in names.items()}
+
+
+_INGRAM = "bdi-lab/InGram/f2554dd0c684bad71d3e01d534f2f7814cf28644/data"
+_MAYPL = "bdi-lab/MAYPL/43c427ee65ac8add22e93480d929715b43883b75/data"
+_HCNET = "HxyScotthuang/HC-MPNN/4d0bbc526ce161ffa87a628b9e4dd30c82e13c54/data"
+
+INDUCTIVE = {
+    "fb-v1": _grail("fb237_v1"),
+    "fb-v2": _grail("fb237_v2"),
+    "wn-v1": _grail("WN18RR_v1"),
+    "wn-v2": _grail("WN18RR_v2"),
+    "nell-v1": _grail("nell_v1"),
+    "nell-v2": _grail("nell_v2"),
+    "nl-100": Inductive("statements", _files(f"{_INGRAM}/NL-100")),
+    "wd20k-100-v1": Inductive("statements", _files(f"{_MAYPL}/WD20K100v1"), only_new=True),
+    "jf-ind": Inductive("tuples", _files(f"{_HCNET}/JF-IND", "aux"), all_compete=True),
+    "wp-ind": Inductive("tuples", _files(f"{_HCNET}/WP-IND", "aux"), all_compete=True),
+}
+
+
 class Graph(NamedTuple):
     """An archive's name under ``OGB_HOST``, and the name of its split."""
 

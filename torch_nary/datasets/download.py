@@ -16,30 +16,37 @@ CHECKSUMS = Path(__file__).with_name("checksums.txt")
 
 
 def locate(name: str) -> list[Path]:
-    """A benchmark's three files: under ``$TORCH_NARY_DATA``, in the cache, or newly downloaded."""
-    cache = cache_folder()
+    """A benchmark's files: under ``$TORCH_NARY_DATA``, in the cache, or newly downloaded."""
+    cache, benchmark = cache_folder(), catalog.BENCHMARKS.get(name)
+    if benchmark:
+        paths = {split: f"{benchmark.folder}/{split}.txt" for split in SPLITS}
+    else:
+        paths, name = catalog.INDUCTIVE[name].files, f"inductive/{name}"
     for root in (Path(os.environ.get("TORCH_NARY_DATA") or cache).expanduser(), cache):
-        files = [root / name / f"{split}.txt" for split in SPLITS]
+        files = [root / name / f"{part}.txt" for part in paths]
         if all(file.is_file() for file in files):
             return files
 
-    benchmark = catalog.BENCHMARKS[name]
-    url = f"{catalog.HOST}/{benchmark.folder}"
+    url = f"{catalog.HOST}/{paths['train']}".removesuffix("/train.txt")
     scratch = cache / name / "download"
     scratch.parent.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(cache / f"{name}.lock"):
             shutil.rmtree(scratch, ignore_errors=True)  # What a killed download left.
             try:
-                (_fetch_openke if benchmark.openke else _fetch)(name, url, scratch)
+                if benchmark and benchmark.openke:
+                    _fetch_openke(name, url, scratch)
+                else:
+                    _fetch(name, paths, scratch)
                 for file in files:  # Nothing enters the cache until all of it has been checked.
                     (scratch / file.name).replace(file)
             finally:
                 shutil.rmtree(scratch, ignore_errors=True)
     except (OSError, ValueError) as error:
+        *first, last = (file.name for file in files)
         raise InputError(
-            f"Could not download {name} from {url}: {error}\nYou can also put train.txt, "
-            f"valid.txt and test.txt in $TORCH_NARY_DATA/{name}."
+            f"Could not download {name} from {url}: {error}\nYou can also put "
+            f"{', '.join(first)} and {last} in $TORCH_NARY_DATA/{name}."
         ) from error
     return files
 
@@ -48,9 +55,9 @@ def _checksum(name: str, split: str) -> str:
     return dict(line.split() for line in CHECKSUMS.read_text().splitlines())[f"{name}/{split}.txt"]
 
 
-def _fetch(name: str, url: str, folder: Path) -> None:
-    for split in SPLITS:
-        pooch.retrieve(f"{url}/{split}.txt", _checksum(name, split), f"{split}.txt", folder)
+def _fetch(name: str, paths: dict[str, str], folder: Path) -> None:
+    for part, path in paths.items():
+        pooch.retrieve(f"{catalog.HOST}/{path}", _checksum(name, part), f"{part}.txt", folder)
 
 
 def _fetch_openke(name: str, url: str, folder: Path) -> None:

@@ -7,7 +7,8 @@ from typing import Any
 
 from torch_nary.data import SPLITS, KnowledgeBase, clean, share_vocabulary
 from torch_nary.data.splits import check_overlap
-from torch_nary.datasets.catalog import BENCHMARKS, OGB
+from torch_nary.datasets.catalog import BENCHMARKS, INDUCTIVE, OGB
+from torch_nary.datasets.inductive import load_inductive
 from torch_nary.datasets.ogb import load_ogb
 from torch_nary.errors import InputError, unknown
 from torch_nary.io import read
@@ -26,11 +27,15 @@ def load(
     Args:
         source: A benchmark's name, or a folder with files named ``train``, ``valid`` and ``test``.
             A name wins over a folder of that name, which ``./name`` or a ``Path`` selects.
+            Of an inductive benchmark, these are the parts of its new graph.
         **options: See :func:`torch_nary.read`. The files of a folder share one relation, by
             default the folder's name, unless they have several each. Bins come from train.
     """
     if isinstance(source, str) and source.lower() in OGB:
         return load_ogb(source.lower())
+    if isinstance(source, str) and source.lower() in INDUCTIVE:
+        split = load_inductive(source)
+        return split.graph, split.new_valid, split.test
     named = isinstance(source, str) and source.lower() in BENCHMARKS
     if named:
         from torch_nary.datasets.download import locate
@@ -43,7 +48,7 @@ def load(
     elif (folder := Path(source).expanduser()).is_dir():
         files = [_split_file(folder, split) for split in SPLITS]
     else:
-        raise unknown("benchmark or folder", str(source), [*BENCHMARKS, *OGB])
+        raise unknown("benchmark or folder", str(source), [*BENCHMARKS, *INDUCTIVE, *OGB])
 
     train = read(files[0], **options)
     vocabulary = replace(train.vocabulary, benchmark=named)

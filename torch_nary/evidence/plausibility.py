@@ -13,7 +13,7 @@ import torch
 
 from torch_nary.data import QueryBatch
 from torch_nary.evidence.baseline import batches_by_role
-from torch_nary.evidence.fitting import table_evidence
+from torch_nary.evidence.fitting.table import table_evidence
 from torch_nary.evidence.graph.evidence import GraphEvidence, GraphReranker
 from torch_nary.evidence.graph.fact_index import FactIndex
 from torch_nary.evidence.graph.patterns import Patterns, count_patterns, sample_slots
@@ -138,11 +138,7 @@ class TableAuditor:
 
 def _counts(index: FactIndex, slots: np.ndarray) -> Iterator[tuple[int, np.ndarray, torch.Tensor]]:
     """A role, some of its slots, and the log of how often other facts have each candidate there."""
-    kb, vocabulary = index.kb, index.kb.vocabulary
-    for role, candidates, batches in batches_by_role(kb, slots):
-        count = index.count(role, candidates)
-        prior = np.log(index.expected(role, count), dtype=np.float32)
+    for role, _, batches in batches_by_role(index.kb, slots):
         for batch in batches:
-            scores, column = np.tile(prior, (len(batch), 1)), vocabulary.column[kb.entity[batch]]
-            scores[np.arange(len(batch)), column] = np.log(index.expected(role, count[column] - 1))
-            yield role, batch, torch.from_numpy(scores)
+            queries = QueryBatch.of_slots(index.kb, batch)
+            yield role, batch, torch.from_numpy(index.popularity(queries, leave_one_out=True))

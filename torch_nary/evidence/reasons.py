@@ -12,7 +12,7 @@ from torch_nary.data.ragged import distinct, pointers
 from torch_nary.errors import quoted
 from torch_nary.evidence.graph.matches import new_buffer
 from torch_nary.evidence.graph.patterns import Patterns, precision, rows_of
-from torch_nary.evidence.graph.walk import ECHO, LINK, PATH, walk
+from torch_nary.evidence.graph.walk import ECHO, LINK, LONG_PATH, PATH, PEER, walk
 from torch_nary.evidence.hashing import EMPTY
 from torch_nary.evidence.indexes import Indexes
 from torch_nary.evidence.lookup import FactLookup
@@ -35,7 +35,7 @@ class Reason:
     Attributes:
         pattern: The reason, as one sentence.
         right: How many of the facts or rows that it describes have the answer.
-        cases: How many it describes. Both are 0 for a known answer.
+        cases: How many it describes. Both are 0 for a known answer, and for a chain of facts.
         facts: Known facts that fit it, as :meth:`KnowledgeBase.labels` gives them.
     """
 
@@ -118,7 +118,7 @@ def pattern_reasons(
     echoes: list[tuple[int, int, Reason]] = []
     echo = cache(partial(_echo, facts.lookup))
     for q, entities in enumerate(answers):
-        found, matches = walk(index.graph, asked, q, buffer)
+        found, matches = walk(index.graph, asked, q, buffer, patterns.far)
         rows = rows_of(patterns, buffer.pattern_keys[: len(found)])[matches["pattern"]]
         usable = np.flatnonzero((matches["counts"] > 0) & (rows != EMPTY))
         visible, suggested = slice(*asked.ptr[q : q + 2]), matches["entity"][usable]
@@ -153,6 +153,9 @@ def _claim(
     def shared(slot: int) -> Slots:
         return tuple(pair for pair in beside(slot) if pair[1] in given)[:_CONDITIONS]
 
+    def label(entity: int) -> str:
+        return quoted(kb.vocabulary.entities[entity], _LABEL)
+
     vocabulary, entry, last = kb.vocabulary, match["entry"], match["exit"]
     head = (int(kb.relation[kb.fact[last]]), int(kb.role[last]), int(match["entity"]))
     if kind == LINK:
@@ -164,7 +167,20 @@ def _claim(
         return Claim(
             *head, bridge, f"{remark} where {_listed(vocabulary, shared(link)[:1])}", (fact,)
         )
-    known = quoted(vocabulary.entities[kb.entity[entry]], _LABEL)
+    if kind == LONG_PATH:
+        path = matches[match["parent"]]
+        link, bridge = matches[path["parent"]]["exit"], (kb.role[entry], kb.entity[entry])
+        start, middle = (label(kb.entity[s]) for s in (matches[path["parent"]]["entry"], link))
+        via = (int(kb.fact[link]), int(kb.fact[path["exit"]]))
+        remark = f", which is linked to {start} through {middle}"
+        return Claim(*head, ((int(bridge[0]), int(bridge[1])),), remark, via)
+    if kind == PEER:
+        link, peer = matches[match["parent"]], int(kb.entity[entry])
+        both = f"{_name(vocabulary, kb.role[link['exit']])} {label(link['entity'])}"
+        remark = f", which like {label(kb.entity[link['entry']])} has the {both}"
+        via = (int(kb.fact[link["exit"]]), int(kb.fact[entry]))
+        return Claim(*head, tuple(pair for pair in beside(last) if pair[1] == peer), remark, via)
+    known = label(kb.entity[entry])
     remark = f", which also give the known answer {known}"
     return Claim(*head, tuple(beside(last)[:_CONDITIONS]), remark, (int(kb.fact[entry]),))
 

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -15,6 +15,8 @@ from torch_nary.data import QueryBatch
 from torch_nary.loader import query_batches
 from torch_nary.ops import Shard
 from torch_nary.train import Callback, Run, Settings, run_to_end
+
+Part = TypeVar("Part", bound=Module)
 
 EMPTY_PRIOR = -80
 """The prior of a place in a list that stands for no candidate."""
@@ -88,6 +90,16 @@ class ListRanker(Module):
 
         self.blend[:] = minimize(loss, self.blend)
 
+    @torch.no_grad()
+    def reciprocal_ranks(self, examples: Sequence[Example]) -> Tensor:
+        """One over each answer's rank in its list, or 0 if it is in the last place, with the rest."""
+        ranks = [torch.zeros(0)]
+        for lists, answer in examples:
+            logs = self(lists)
+            ahead = (logs[:, :-1] >= logs.gather(1, answer[:, None])).sum(1).clamp(min=1)
+            ranks.append((answer < logs.size(1) - 1) / ahead)
+        return torch.cat(ranks)
+
 
 class _Likelihood:
     """The trainer's objective: how likely a ranker finds its examples' answers."""
@@ -149,6 +161,20 @@ def linear(inputs: int, outputs: int, random: torch.Generator | None, gain: floa
     for parameter in layer.parameters():
         parameter.data.uniform_(-(inputs**-0.5), inputs**-0.5, generator=random).mul_(gain)
     return layer
+
+
+@torch.no_grad()
+def inheriting(new: Part, old: Module | None) -> Part:
+    """``new`` with the weights of ``old``, which is as it is but may have had fewer roles."""
+    for name, weight in old.state_dict().items() if old else ():
+        if weight.is_floating_point():
+            new.state_dict()[name][tuple(map(slice, weight.shape))] = weight
+    return new
+
+
+def under(prefix: str, state: dict[str, Tensor]) -> dict[str, Tensor]:
+    """The part of a state dict whose keys have this prefix, without it."""
+    return {key.removeprefix(prefix): v for key, v in state.items() if key.startswith(prefix)}
 
 
 def _normalized(scores: Tensor, lists: Any) -> Tensor:

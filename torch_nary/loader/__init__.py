@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from torch_nary.lazy import late_names
 from torch_nary.loader.negatives import OwnNegatives, Sample, SharedNegatives
 from torch_nary.loader.queries import Batch, query_batches, slot_batches
+from torch_nary.loader.subgraphs import Subgraphs, SubgraphSampler
 
 if TYPE_CHECKING:
     from torch_nary.loader.neighbors import FactNeighborLoader, FactNeighborSampler
@@ -20,6 +21,8 @@ __all__ = [
     "OwnNegatives",
     "Sample",
     "SharedNegatives",
+    "SubgraphSampler",
+    "Subgraphs",
     "query_batches",
     "slot_batches",
 ]

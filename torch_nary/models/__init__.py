@@ -13,6 +13,7 @@ from torch_nary.models.published import published
 from torch_nary.models.recipes import ogb_model
 from torch_nary.models.translations import ntn, require_triples, rotate, transe, transh, transr
 from torch_nary.models.triplere import triplere, triplere_nodepiece
+from torch_nary.models.vector_free import hcnet, patterns
 from torch_nary.nn import Model
 from torch_nary.train import Settings
 
@@ -21,6 +22,8 @@ _IDLE = 32  # and the most for each slot of a step.
 
 MODELS: dict[str, Callable[..., tuple[Model, Settings]]] = {
     "default": default,
+    "patterns": patterns,
+    "hcnet": hcnet,
     "correlate": correlate,
     "distmult": distmult,
     "m-transh": m_transh,
@@ -42,16 +45,26 @@ MODELS: dict[str, Callable[..., tuple[Model, Settings]]] = {
     "autosf": autosf,
 }
 
+WITH_EVIDENCE = ("default", "patterns", "hcnet")
+"""The models that have evidence unless told otherwise, and whose size follows ``effort``."""
+
 
 def build(
-    name: str, kb: KnowledgeBase, dim: int | None = None, paper: bool = False
+    name: str,
+    kb: KnowledgeBase,
+    dim: int | None = None,
+    paper: bool = False,
+    effort: str = "normal",
 ) -> tuple[Model, Settings]:
     """A new model for the training facts ``kb``, and its tuned settings or its ``paper``'s."""
     if name not in MODELS:
         raise unknown("model", name, MODELS)
     width = {} if dim is None else {"dim": dim}
     if not paper:
-        model, settings = MODELS[name](kb, **width)
+        own = {"effort": effort} if name in WITH_EVIDENCE else {}
+        model, settings = MODELS[name](kb, **width, **own)
+        if not model.members:
+            return model, settings
         slots = settings.batch_size * len(kb.role) / len(kb)
         large = kb.num_entities > (
             _DENSE if model.encoder.uses_graph else min(_DENSE, _IDLE * slots)
@@ -61,7 +74,7 @@ def build(
         options, loss, settings = papers[name]
         model, _ = MODELS[name](kb, **options | width)
         return Model(model.encoder, model.head, loss), settings
-    if name == "default":
-        raise InputError("The default model has no paper. Name another with model=.")
+    if name in WITH_EVIDENCE:
+        raise InputError(f"The {name} model has no paper's settings. Name another with model=.")
     require_triples(kb, f"The recipe for {name}")
     return ogb_model("ogbl-wikikg2", name, kb, dim)

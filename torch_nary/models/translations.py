@@ -36,10 +36,15 @@ def _model(kb: KnowledgeBase, dim: int, head: nn.Head, scale: float) -> tuple[nn
     return nn.Model(nn.LookupEncoder(kb.num_entities, dim), head, loss), _SETTINGS
 
 
+def are_triples(kb: KnowledgeBase) -> bool:
+    """Whether a :class:`~torch_nary.nn.BinaryHead` can score these facts."""
+    two_each = np.array_equal(kb.vocabulary.role_relation, np.arange(kb.num_relations).repeat(2))
+    return bool(two_each and (kb.arity == 2).all() and (kb.role[::2] != kb.role[1::2]).all())
+
+
 def require_triples(kb: KnowledgeBase, name: str) -> None:
     """Refuses facts that a :class:`~torch_nary.nn.BinaryHead` cannot score."""
-    two_each = np.array_equal(kb.vocabulary.role_relation, np.arange(kb.num_relations).repeat(2))
-    if not two_each or (kb.arity != 2).any() or (kb.role[::2] == kb.role[1::2]).any():
+    if not are_triples(kb):
         raise InputError(
             f"{name} scores triples only, and these facts have up to {kb.arity.max()} slots and "
             f"{kb.num_roles} roles. Convert them with star_to_clique(), or choose another model."

@@ -1,4 +1,4 @@
-"""Plain ``torch.nn.Module``s that need no trainer: the conv, encoders, heads and losses."""
+"""Plain ``torch.nn.Module``s that need no trainer: the convs, encoders, heads and losses."""
 
 from typing import TYPE_CHECKING
 
@@ -6,6 +6,7 @@ from torch_nary.lazy import late_names
 from torch_nary.nn.encoders import Encoder, FeatureEncoder, LookupEncoder
 from torch_nary.nn.ensemble import Ensemble
 from torch_nary.nn.fact_graph import FactGraphEncoder
+from torch_nary.nn.hcnet import HCNet
 from torch_nary.nn.heads.bilinear import AutoSF, ComplEx
 from torch_nary.nn.heads.binary import BinaryHead, Clique
 from torch_nary.nn.heads.correlate import CoRelatE
@@ -34,9 +35,11 @@ from torch_nary.nn.slots import Facts, OpenFacts
 from torch_nary.ops import Query
 
 if TYPE_CHECKING:
+    from torch_nary.nn.conditional_conv import ConditionalConv
     from torch_nary.nn.role_conv import RoleConv
 
-__getattr__ = late_names(__name__, {"RoleConv": "role_conv"})  # Only it needs PyG.
+# Only the convs need PyG.
+__getattr__ = late_names(__name__, {"RoleConv": "role_conv", "ConditionalConv": "conditional_conv"})
 
 Rivals = ContrastiveBatch
 """Another name for :class:`ContrastiveBatch`."""
@@ -49,6 +52,7 @@ __all__ = [
     "Clique",
     "CoRelatE",
     "ComplEx",
+    "ConditionalConv",
     "ContrastiveBatch",
     "DistMult",
     "Encoder",
@@ -57,6 +61,7 @@ __all__ = [
     "Facts",
     "FeatureEncoder",
     "GmTransH",
+    "HCNet",
     "Head",
     "JointLoss",
     "LookupEncoder",

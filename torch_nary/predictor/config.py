@@ -9,10 +9,12 @@ from torch import Tensor
 from torch_nary import nn
 from torch_nary.errors import InputError
 from torch_nary.nn.configurable import ConfigurableModule
+from torch_nary.nn.vector_free import VectorFree
 
 KINDS: dict[str, type[ConfigurableModule]] = {
     "model": nn.Model,
     "ensemble": nn.Ensemble,
+    "vectorfree": VectorFree,
     "lookupencoder": nn.LookupEncoder,
     "featureencoder": nn.FeatureEncoder,
     "factgraphencoder": nn.FactGraphEncoder,

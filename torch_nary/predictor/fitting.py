@@ -14,8 +14,9 @@ import torch
 from torch_nary import models
 from torch_nary.data import SPLITS, KnowledgeBase, check_facts, share_vocabulary
 from torch_nary.data.columns import predictable
-from torch_nary.errors import InputError, printable
+from torch_nary.errors import InputError, printable, unknown
 from torch_nary.evidence import Evidence, train_with_evidence
+from torch_nary.evidence.fitting.effort import EFFORTS, plan
 from torch_nary.nn import Ensemble, Loss, Model, ShardedEncoder
 from torch_nary.ops import Shard
 from torch_nary.ops.shard import resolve_device
@@ -34,6 +35,7 @@ def fit(
     *,
     model: str | Model = "default",
     start: Predictor | None = None,
+    effort: str = "normal",
     epochs: int | None = None,
     dim: int | None = None,
     loss: Loss | None = None,
@@ -58,11 +60,13 @@ def fit(
         model: A model's name, or a :class:`~torch_nary.nn.Model`, which is trained in place.
         start: A predictor whose model and settings are copied and trained on, in place of
             ``model``. The facts meet it by label, and may bring new entities, relations and roles.
+        effort: ``"quick"``, ``"normal"`` or ``"best"``: how much time goes into accuracy. It is for
+            the models that have evidence.
         epochs: The most passes over the facts, in place of the model's own.
         dim: The width of a named model's vectors.
         loss: A loss in place of the model's own.
         evidence: Whether known facts rerank and explain the model's answers. Unless this is
-            given, only the default model has evidence.
+            given, only ``default``, ``patterns`` and ``hcnet`` have evidence.
         absorb: Whether predictions draw on the valid and test facts too, which ``evaluate`` never
             does. Unless this is given, they do for all but the named benchmarks.
         paper: Whether a named model takes its paper's loss and settings, not the tuned ones.
@@ -82,6 +86,8 @@ def fit(
         raise InputError("model must be a name or a Model, and loss a torch_nary.nn.Loss.")
     if not len(train):
         raise InputError("There are no facts to train on.")
+    if effort not in EFFORTS:
+        raise unknown("effort", str(effort), EFFORTS)
     if seed < 0:
         raise InputError(f"seed must be 0 or more, not {seed}.")
     if dim is not None and (dim < 1 or not isinstance(model, str)):
@@ -102,14 +108,18 @@ def fit(
             name, model = start.record.get("model", "custom"), grown(start.model, train)
             chosen = Settings(**start.record.get("settings", {}) | {"time_budget": None})
         elif isinstance(model, str):
-            name, (model, chosen) = model, models.build(model, train, dim, paper)
+            name, (model, chosen) = model, models.build(model, train, dim, paper, effort)
         else:
             name, chosen = "custom", Settings()
-        if start or name == "custom":
+        if model.members and (start or name == "custom"):
             model.encoder.prepare(train.to_hetero_data)
             _check_size(model, train)
         if evidence is None:
-            evidence = bool(start.evidence) if start else name == "default"
+            evidence = bool(start.evidence) if start else name in models.WITH_EVIDENCE
+        if not model.members and (not evidence or loss is not None):
+            raise InputError(f"{name!r} has no vectors: it needs its evidence, and takes no loss.")
+        if effort != "normal" and not evidence and name != "default":
+            raise InputError(f"effort is for models with evidence. Give {name!r} more epochs=.")
         trained = start or any(getattr(part, "vocabulary", None) for part in model.modules())
         if loss is not None:
             members = [Model(member.encoder, member.head, loss) for member in model.members]
@@ -121,7 +131,12 @@ def fit(
         novice = untrained_like(model, train).to(device) if trained and evidence else None
         earlier = start.evidence if start else None
         work = (
-            partial(train_with_evidence, novice=novice, earlier=earlier)
+            partial(
+                train_with_evidence,
+                effort=plan(effort, name, train, dim),
+                novice=novice,
+                earlier=earlier,
+            )
             if evidence
             else train_members
         )
@@ -131,9 +146,12 @@ def fit(
     record |= {
         "model": name,
         "seed": int(seed),
+        "effort": effort,
         "settings": asdict(replace(chosen, checkpoint=None)),
     }
     record["absorb"] = not train.vocabulary.benchmark if absorb is None else absorb
+    if name == "hcnet":  # It ranks a table's rows as a graph's facts.
+        record["by_rows"] = False
     predictor = Predictor(model, train, valid, test, record, learnt)
     if progress and train.is_table and len(valid) and not len(test) and not Shard.current().index:
         sample = valid.select(np.random.default_rng(0).permutation(len(valid))[:_SHOWN])
@@ -187,7 +205,7 @@ def _train(
         for name, part in owner.named_children():
             if isinstance(part, ShardedEncoder):
                 setattr(owner, name, part.gathered())
-    return model, learnt, {**record, "history": model.members[-1].history}
+    return model, learnt, {**record, "history": (model.members or [model])[-1].history}
 
 
 @torch.no_grad()

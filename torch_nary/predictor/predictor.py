@@ -21,6 +21,7 @@ from torch_nary.nn import Encoder, Head, Loss, Model
 from torch_nary.ops.shard import resolve_device
 from torch_nary.predictor import storage
 from torch_nary.predictor.labels import check_related, in_ids_of, over_facts, remember_labels
+from torch_nary.predictor.transfer import moved
 from torch_nary.tasks.evaluate import calibration, evaluate
 
 if TYPE_CHECKING:
@@ -108,6 +109,7 @@ class Predictor:
         *,
         filtered: bool | None = None,
         also_true: Iterable[KnowledgeBase] = (),
+        among: Iterable[str] | None = None,
         oracle: bool = False,
     ) -> Metrics:
         """Opens every slot of every fact, and ranks its entity among the role's candidates.
@@ -119,10 +121,11 @@ class Predictor:
             filtered: Whether other true answers, in these facts or the predictor's, are left out.
                 By default they are, except in a table, where hits@1 is then what ``complete`` gets.
             also_true: More facts whose answers are left out.
+            among: The labels of the only entities that compete with an answer.
             oracle: For Gm-TransH, its paper's protocol: a fact comes with its group's node, which
                 gives part of the answer away.
         """
-        return evaluate(self._held_out(facts, *also_true), filtered, oracle)
+        return evaluate(self._held_out(facts, *also_true), filtered, oracle, among)
 
     def evaluate_classification(
         self,
@@ -332,6 +335,17 @@ class Predictor:
         model = over_facts(self.model, self.train, train.joined(valid, test))
         record = {key: value for key, value in self.record.items() if key != "scale"}
         return Predictor(model, train, valid, test, record)
+
+    def on(self, facts: KnowledgeBase) -> "Predictor":
+        """The same model on other facts, whose entities are the only candidates.
+
+        Relations and roles meet by label. Entity vectors step aside, and patterns are counted on
+        the new facts too, so those may bring new relations. A model that needs its vectors refuses.
+        """
+        check_facts(facts=facts)
+        model, evidence, facts = moved(self._snapshot.trained, facts)
+        none = facts.select(slice(0))
+        return Predictor(model, facts, none, none, {**self.record, "scale": self.scale}, evidence)
 
     def read(self, source: "Source | Sequence[Source]", **options: Any) -> KnowledgeBase:
         """As :func:`torch_nary.read`, with the layout, bins and separators of the model's facts."""

@@ -4,7 +4,7 @@ Everything is in one safetensors file, because one rename is atomic and several 
 
 - metadata: ``format``, ``model``, ``record`` and ``sizes`` as JSON, and a ``checksum`` of the rest;
 - ``weights/<name>``: the model's state dict;
-- ``evidence/<name>``: the patterns or groupings and the reranker, if there are any;
+- ``evidence/<name>``: the patterns or groupings, the rerankers and the network, if there are any;
 - ``<part>/<array>``: the facts of train, valid and test, and the added and removed ones;
 - ``vocabulary``: the bytes of a JSON object. ``sizes`` says how much of it the model was built on.
 """
@@ -149,7 +149,7 @@ def read(folder: Path, own: Iterable[type[ConfigurableModule]]) -> Saved:
             evidence = (
                 Evidence.from_state_dict(state, train) if (state := group("evidence")) else None
             )
-        model.to(next(v.dtype for v in group("weights").values() if v.is_floating_point()))
+        model.to(next((v.dtype for v in group("weights").values() if v.is_floating_point()), None))
         model.load_state_dict(group("weights"))
         changes = (facts(part, vocabulary) for part in ("added", "removed"))
         return Saved(model, train, valid, test, metadata["record"], evidence, *changes)

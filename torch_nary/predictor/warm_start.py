@@ -94,7 +94,7 @@ def untrained_like(part: Any, kb: KnowledgeBase) -> Any:
 
 def grown(model: Model, kb: KnowledgeBase) -> Model:
     """A copy of a model with its weights, and with new ones for the labels that ``kb`` adds."""
-    new = untrained_like(model, kb).to(next(model.parameters()))
+    new = untrained_like(model, kb).to(next(model.parameters(), None))
     _inherit(new, model, kb)
     return new
 

@@ -49,7 +49,9 @@ def render_report(predictor: Predictor) -> str:
         ],
         calibration=charts.line_chart("probability", "share right", said, right, shares=True),
         calibration_error=np.abs(np.subtract(said, right)).sum() / max(len(said), 1),
-        dots=charts.entity_map(predictor.entity_vectors, predictor.train),
+        dots=charts.entity_map(predictor.entity_vectors, predictor.train)
+        if predictor.model.members
+        else [],
         samples=_samples(predictor),
         plane=charts,
     )

@@ -1,13 +1,16 @@
 """``evaluate`` and ``calibration``: how a model does on facts that it cannot see."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import torch
+from torch import Tensor
 
 from torch_nary.context import Context, HeldOut
-from torch_nary.data import KnowledgeBase, KnownAnswers, QueryBatch
+from torch_nary.data import KnowledgeBase, KnownAnswers, QueryBatch, clean
 from torch_nary.data.fixed_negatives import FixedNegativesSplit
-from torch_nary.errors import InputError
-from torch_nary.evaluate import Metrics, rank_slots
+from torch_nary.errors import InputError, unknown
+from torch_nary.evaluate import Metrics, Scorer, rank_slots
 from torch_nary.evaluate.calibration import reliability, sample_slots
 from torch_nary.evidence import CountBaseline
 
@@ -15,13 +18,33 @@ _BASELINE_STEPS = 1e10  # All queries of most benchmarks, and a sample of a mill
 _CALIBRATED = 5000  # The most queries that calibration is measured on.
 
 
-def evaluate(held: HeldOut, filtered: bool | None, oracle: bool) -> Metrics:
+class _Among(Scorer):
+    """Another scorer, in which only some entities and each query's answer compete."""
+
+    def __init__(self, scorer: Scorer, labels: Iterable[str]) -> None:
+        self._scorer, self.vocabulary, self.device = scorer, scorer.vocabulary, scorer.device
+        wanted = {clean(label) for label in ([labels] if isinstance(labels, str) else labels)}
+        if lacking := wanted.difference(entities := self.vocabulary.entities):
+            raise unknown("entity", min(lacking), entities)
+        self._out = np.array([label not in wanted for label in entities])
+
+    def scores(self, queries: QueryBatch) -> Tensor:
+        out = self._out[self.vocabulary.candidates[queries.type[0]]][None].repeat(len(queries), 0)
+        out[np.arange(len(queries)), self.vocabulary.column[queries.answer]] = False
+        scores = self._scorer.scores(queries)
+        return scores.masked_fill_(torch.from_numpy(out).to(scores.device), -torch.inf)
+
+
+def evaluate(
+    held: HeldOut, filtered: bool | None, oracle: bool, among: Iterable[str] | None = None
+) -> Metrics:
     """Ranks every slot. Other true answers compete unless ``filtered``: by default, in tables."""
     context, facts, train = held.context, held.facts, held.context.train
     if not (scorable := facts.expressible_in(train.vocabulary)).any():
         raise InputError("The model knows the relation and roles of none of these facts.")
     scorer, ties = context.oracle(facts) if oracle else context.scorer, "ties at their mean rank"
     ties += ", with an oracle for each fact's group" if oracle else ""
+    scorer = scorer if among is None else _Among(scorer, among)
     if isinstance(facts, FixedNegativesSplit):
         protocol = f"every slot, against its {facts.negatives.shape[1]} given negatives, {ties}"
         return Metrics(rank_slots(scorer, facts, None, scorable), facts, train, protocol)
@@ -34,10 +57,12 @@ def evaluate(held: HeldOut, filtered: bool | None, oracle: bool) -> Metrics:
         slots = counts.affordable(facts, _BASELINE_STEPS)
         return slots, counts.ranks(facts, slots, known)
 
-    among = "the role's type" if len(facts.vocabulary.types) > 1 else "all entities"
-    protocol = f"{'filtered' if filtered else 'raw'}, every slot, against {among}, {ties}"
+    rivals = "the role's type" if len(facts.vocabulary.types) > 1 else "all entities"
+    rivals = rivals if among is None else "the given entities"
+    protocol = f"{'filtered' if filtered else 'raw'}, every slot, against {rivals}, {ties}"
     filled = _filled(context, facts, ranks) if context.trained.by_rows and not filtered else None
-    return Metrics(ranks, facts, train, protocol, rank_by_counts, held.trained_on, filled)
+    baseline = rank_by_counts if among is None else None
+    return Metrics(ranks, facts, train, protocol, baseline, held.trained_on, filled)
 
 
 def _filled(context: Context, facts: KnowledgeBase, ranks: np.ndarray) -> np.ndarray:

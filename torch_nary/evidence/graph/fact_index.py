@@ -3,11 +3,13 @@
 from functools import cached_property, partial
 from typing import NamedTuple
 
+import numba
 import numpy as np
 
 from torch_nary.data import KnowledgeBase, KnownAnswers, QueryBatch
-from torch_nary.data.ragged import pointers
+from torch_nary.data.ragged import expand, pointers
 from torch_nary.data.roles import count_missing, usual_roles
+from torch_nary.ops.cpu.indexing import counting_sort
 
 _RARE = 6  # Counts below this are smoothed by Good and Turing's rule.
 
@@ -26,12 +28,15 @@ SLOT = np.dtype(
 
 
 class WalkGraph(NamedTuple):
-    """The ``slots``, and three ways to find them. A *group* is the slots that answer one query.
+    """The ``slots``, and ways to find them. A *group* is the slots that answer one query.
 
     Attributes:
         by_entity: Entity ``e`` has the slots ``by_entity[start[e] : start[e + 1]]``.
         pairs: The distinct ``entity << 32 | role``, in rising order.
-        pair_groups: The groups of the slots of each pair, cut into runs by ``pair_start``.
+        first_pair: Entity ``e`` has the pairs ``first_pair[e] : first_pair[e + 1]``.
+        pair_slots: The slots of each pair, cut into runs by ``pair_start``.
+        pair_groups: The groups of those slots.
+        by_role: The pairs' places in order of role, cut into runs by ``role_start``.
         members: Each group's (slot, entity) rows, cut into runs by ``group_start``.
     """
 
@@ -40,10 +45,24 @@ class WalkGraph(NamedTuple):
     start: np.ndarray
     by_entity: np.ndarray
     pairs: np.ndarray
+    first_pair: np.ndarray
     pair_start: np.ndarray
+    pair_slots: np.ndarray
     pair_groups: np.ndarray
+    role_start: np.ndarray
+    by_role: np.ndarray
     group_start: np.ndarray
     members: np.ndarray
+
+
+@numba.njit(forceinline=True)
+def slots_in_role(graph: WalkGraph, entity: int, role: int) -> np.ndarray:
+    """The slots in which an entity has a role."""
+    pair, last = graph.first_pair[entity], graph.first_pair[entity + 1]
+    while pair < last and graph.pairs[pair] & 0xFFFFFFFF < role:
+        pair += 1
+    found = pair < last and graph.pairs[pair] & 0xFFFFFFFF == role
+    return graph.pair_slots[graph.pair_start[pair] : graph.pair_start[pair + found]]
 
 
 class WalkQueries(NamedTuple):
@@ -53,6 +72,7 @@ class WalkQueries(NamedTuple):
         missing: How many roles the query lacks that its relation's training facts usually have.
         hidden: The first slot of a fact that the query must not see, or -1.
         known: The answers that the graph already has, cut into runs by ``known_ptr``.
+        answer: The entity that was in the open slot. A walk never reads it.
     """
 
     relation: np.ndarray
@@ -65,6 +85,7 @@ class WalkQueries(NamedTuple):
     entity: np.ndarray
     known_ptr: np.ndarray
     known: np.ndarray
+    answer: np.ndarray
 
 
 class FactIndex:
@@ -88,6 +109,7 @@ class FactIndex:
         turn = np.arange(len(by_pair)) - np.repeat(pointers(per_pair)[:-1], per_pair)
         by_entity = by_pair[(kb.entity[by_pair] << 32 | turn).argsort(kind="stable")]
         by_group, _, per_group = _runs(kb.query_keys(), shuffled)
+        by_role, role_start = counting_sort(pairs & 0xFFFFFFFF, kb.num_roles)
 
         slots = np.empty(len(shuffled), SLOT)
         slots["entity"], slots["role"], slots["relation"] = kb.entity, kb.role, kb.relation[kb.fact]
@@ -100,8 +122,12 @@ class FactIndex:
             narrow(pointers(self.degree)),
             narrow(by_entity),
             pairs,
+            narrow(pointers(np.bincount(pairs >> 32, minlength=kb.num_entities))),
             narrow(pointers(per_pair)),
+            narrow(by_pair),
             slots["group"][by_pair],
+            narrow(role_start),
+            narrow(by_role),
             narrow(pointers(per_group)),
             narrow(np.stack([by_group, kb.entity[by_group]], 1)),
         )
@@ -122,6 +148,7 @@ class FactIndex:
             queries.entity[order],
             pointers(np.bincount(asker, minlength=len(queries))),
             known,
+            queries.answer,
         )
         return WalkQueries(*(array.astype(np.int64) for array in arrays))
 
@@ -142,6 +169,24 @@ class FactIndex:
         This tells a role that an entity fills once at most from one where the rich get richer.
         """
         return np.where(count < _RARE, self._good_turing[role, count.clip(max=_RARE - 1)], count)
+
+    def popularity(self, queries: QueryBatch, leave_one_out: bool = False) -> np.ndarray:
+        """``[queries, candidates]``: the log of :meth:`expected` in each open role, of one type."""
+        graph, column = self.graph, queries.vocabulary.column
+        roles, row = np.unique(queries.open_role, return_inverse=True)
+        width = queries.vocabulary.num_candidates[roles[0]]
+        logs = np.log(self.expected(roles, np.zeros_like(roles)), dtype=np.float32)
+        logs = logs[:, None].repeat(width, 1)
+        at, place = expand(graph.role_start[roles], np.diff(graph.role_start)[roles])
+        pair = graph.by_role[place]
+        count = graph.pair_start[pair + 1] - graph.pair_start[pair]
+        logs[at, column[graph.pairs[pair] >> 32]] = np.log(self.expected(roles[at], count))
+        logs = logs[row]
+        if leave_one_out:
+            fewer = self.count(queries.open_role, queries.answer) - 1
+            own = np.log(self.expected(queries.open_role, fewer))
+            logs[np.arange(len(row)), column[queries.answer]] = own
+        return logs
 
     @cached_property
     def _good_turing(self) -> np.ndarray:

@@ -29,7 +29,7 @@ _MATCH = np.dtype(
         ("counts", "i4"),  # Whether the entity is of the right type, and no known answer.
         ("support", "i4"),  # The walks that found it.
         ("weight", "f4"),  # The same, each by how telling it is.
-        ("parent", "i4"),  # A path's link; an analogy's number of answers in common.
+        ("parent", "i4"),  # The match that it goes on from; an analogy's answers in common.
         ("entry", "i4"),  # The slots by which the first walk began and ended its last step.
         ("exit", "i4"),
         ("covers", "i8"),  # A bit for each visible slot that a walk matched.
@@ -45,6 +45,7 @@ class MatchBuffer(NamedTuple):
         mark: For each entity, the bits ``VISIBLE``, ``LINKED`` and ``KNOWN`` for this query.
         groups: The groups of slots that have a known answer.
         overlap: For every group, how many of the known answers were found in it.
+        votes: For every entity, how many of some peers have it as an answer.
     """
 
     state: np.ndarray
@@ -58,6 +59,7 @@ class MatchBuffer(NamedTuple):
     matches: np.ndarray
     groups: np.ndarray
     overlap: np.ndarray
+    votes: np.ndarray
 
 
 def new_buffer(graph: WalkGraph) -> MatchBuffer:
@@ -74,6 +76,7 @@ def new_buffer(graph: WalkGraph) -> MatchBuffer:
         *table(_MATCH),
         np.empty(_GROUPS, np.int32),
         np.zeros(len(graph.group_start), np.uint8),
+        np.zeros(len(graph.start), np.uint8),
     )
 
 

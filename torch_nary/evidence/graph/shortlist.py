@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from torch_nary.data import QueryBatch
+from torch_nary.evidence.graph.affinity import AFFINITIES, affinities
 from torch_nary.evidence.graph.fact_index import FactIndex, WalkGraph, WalkQueries
 from torch_nary.evidence.graph.matches import MatchBuffer, new_buffer
 from torch_nary.evidence.graph.patterns import (
@@ -16,6 +17,7 @@ from torch_nary.evidence.graph.patterns import (
     QUERIES,
     RIGHT,
     Patterns,
+    own_counts,
     precision,
     rows_of,
 )
@@ -28,14 +30,17 @@ from torch_nary.ops.cpu.indexing import top
 LENGTH = 64
 _TASK = 64  # The most queries per task.
 
-# What a candidate's matches add up to, for links with echoes, paths, and analogies. First chances,
+# What a candidate's matches add up to, for each kind of pattern (echoes go with links). Chances,
 BEST, SECOND, TOTAL, REPEATED, BEST_RULE, TOTAL_RULE, BEST_SHARE, TOTAL_SHARE = range(8)
 BEST_WEIGHT, WEIGHT = range(8, 10)
 # and then counts.
 SUPPORT, PATTERNS, BEST_CASES, MATCHED, COVERED, IN_ROLE, MATCHED_IN_ROLE, ECHOES = range(10, 18)
-_TALLIES, _KINDS = 18, 3
+_TALLIES, _KINDS, _FAR_KINDS = 18, 3, 6
+_ONCE = 0.999  # A pattern counts if it was right at least once, rounding aside.
+_FAINT = 1e-3  # The precision of a far walk's pattern that was never right.
 
 FEATURES = _KINDS * _TALLIES + 16
+FAR_FEATURES = FEATURES + (_FAR_KINDS - _KINDS) * _TALLIES + AFFINITIES
 
 
 class Shortlists(NamedTuple):
@@ -43,11 +48,12 @@ class Shortlists(NamedTuple):
 
     Attributes:
         column: ``[B, K]``, each candidate's column in the scores, or -1 where a list is shorter.
-        features: ``[B, K, FEATURES]``.
+        features: ``[B, K, FEATURES]``, or ``FAR_FEATURES`` with the patterns of far walks.
         prior: ``[B, K + 1]``, the log of the model's probability plus the best pattern's precision.
             The last entry stands for all candidates that are not listed.
         model: ``[B, K + 1]``, the log of the model's probability alone.
         linked: ``[B, K + 1]``, 1 where the candidate shares a fact with a visible entity.
+        role: ``[B]``, the open roles.
     """
 
     column: Tensor
@@ -55,6 +61,7 @@ class Shortlists(NamedTuple):
     prior: Tensor
     model: Tensor
     linked: Tensor
+    role: Tensor
 
 
 def shortlist(
@@ -64,27 +71,35 @@ def shortlist(
     scores: Tensor,
     scale: float,
     leave_one_out: bool = False,
+    counted: np.ndarray | None = None,
 ) -> tuple[Shortlists, Tensor]:
     """Lists the candidates with the highest prior, leaving out the answers that ``index`` knows.
 
     ``scores``, a head's for queries of one type, are used up. The second result, as large, has
     the priors of the candidates that are not listed, and infinity for the known answers. With
-    ``leave_one_out``, each query is listed as if its own fact were not among the indexed ones.
+    ``leave_one_out``, each query is listed as if its own fact were not among the indexed ones,
+    and as if it were not in the patterns' counts, where it has the weight ``counted``.
     """
     chance = scores.to("cpu", torch.float32)
     chance.sub_(chance.amax(1, keepdim=True)).mul_(scale).clamp_(min=-50).exp_()
     queries, vocabulary = index.queries(asked, leave_one_out), asked.vocabulary
     column = np.full((len(asked), LENGTH), -1)
-    tally = np.zeros((len(asked), LENGTH, _KINDS, _TALLIES), np.float32)
+    kinds = _FAR_KINDS if patterns.far else _KINDS
+    tally = np.zeros((len(asked), LENGTH, kinds, _TALLIES), np.float32)
+    affinity = np.ones((len(asked), LENGTH, AFFINITIES * patterns.far), np.float32)
+    counted = np.zeros(len(asked), np.float32) if counted is None else counted
+    candidates = vocabulary.candidates[queries.type[0]]
     prior, model = np.zeros((2, len(asked), LENGTH + 1), np.float32)
     outputs = (vocabulary.column, chance.numpy(), column, tally, prior, model)
     tasks = max(-(-len(asked) // _TASK), min(cpu.threads(), len(asked) // 8))
-    cpu.in_threads(
-        lambda part: _list(index.graph, patterns, queries, part, new_buffer(index.graph), *outputs),
-        np.array_split(np.arange(len(asked)), tasks),
-    )
 
-    entity, role = vocabulary.candidates[queries.type[0]][column], queries.open_role[:, None]
+    def fill(part: np.ndarray) -> None:
+        _list(index.graph, patterns, queries, counted, part, new_buffer(index.graph), *outputs)
+        if patterns.far:
+            affinities(index.graph, queries, part, candidates[column[part]], affinity)
+
+    cpu.in_threads(fill, np.array_split(np.arange(len(asked)), tasks))
+    entity, role = candidates[column], queries.open_role[:, None]
     count, visible = index.count(role, entity), np.diff(queries.ptr)
     degree = index.degree[entity]
     if leave_one_out:
@@ -118,17 +133,20 @@ def shortlist(
         model[:, -1:],
         model[:, :-1].max(1, keepdims=True),
     )
-    linked = torch.from_numpy(np.pad(tally[:, :, 0, SUPPORT] > 0, ((0, 0), (0, 1)))).float()
+    linked = tally[:, :, 0, SUPPORT] > patterns.far * tally[:, :, 0, ECHOES]
+    linked = torch.from_numpy(np.pad(linked, ((0, 0), (0, 1)))).float()
     tally[..., :SUPPORT] += 1e-4
     tally[..., SUPPORT:] += 1
     rest = np.broadcast_arrays(*(a + 1 for a in counts), *(a + 1e-8 for a in chances))
-    features = [tally.reshape(*column.shape, -1), np.stack(rest, -1, dtype=np.float32)]
+    near, far = np.split(tally.reshape(*column.shape, -1), [_KINDS * _TALLIES], -1)
+    features = [near, np.stack(rest, -1, dtype=np.float32), far, affinity]
     lists = Shortlists(
         torch.from_numpy(column),
         torch.from_numpy(np.concatenate(features, -1)).log_(),
         torch.from_numpy(prior).log_().clamp_(min=EMPTY_PRIOR),
         torch.from_numpy(model).log_().clamp_(min=EMPTY_PRIOR),
         linked,
+        torch.from_numpy(queries.open_role),
     )
     return lists, chance
 
@@ -138,6 +156,7 @@ def _list(
     graph: WalkGraph,
     table: Patterns,
     queries: WalkQueries,
+    counted: np.ndarray,
     part: np.ndarray,
     buffer: MatchBuffer,
     column_of: np.ndarray,
@@ -150,12 +169,19 @@ def _list(
     boost = np.zeros(chance.shape[1], np.float32)
     place = np.full(chance.shape[1], -1, np.int32)
     for q in part:
-        patterns, matches = walk(graph, queries, q, buffer)
-        rows = rows_of(table, buffer.pattern_keys[: len(patterns)])
+        patterns, matches = walk(graph, queries, q, buffer, table.far)
+        if counted[q]:
+            counts = -counted[q] * own_counts(queries, q, patterns, matches)
+        else:
+            counts = np.zeros((len(patterns), 4), np.float32)
+        for p, row in enumerate(rows_of(table, buffer.pattern_keys[: len(patterns)])):
+            for i in range(4 * (row != EMPTY)):
+                counts[p, i] = max(counts[p, i] + table.counts[row, i], 0)
         for match in matches:
-            if match.counts and rows[match.pattern] != EMPTY:
-                c = column_of[match.entity]
-                boost[c] = max(boost[c], precision(table.counts[rows[match.pattern]]))
+            if match.counts:
+                c, faint = column_of[match.entity], table.far * _FAINT * min(match.weight, 1)
+                right = counts[match.pattern, RIGHT] > _ONCE
+                boost[c] = max(boost[c], precision(counts[match.pattern]) if right else faint)
 
         own = chance[q]
         known = queries.known[queries.known_ptr[q] : queries.known_ptr[q + 1]]
@@ -176,7 +202,7 @@ def _list(
         for e in known:
             own[column_of[e]] = np.inf
 
-        covers = np.zeros((len(listed), _KINDS), np.int64)
+        covers = np.zeros((len(listed), tally.shape[2]), np.int64)
         for match in matches:
             k = place[column_of[match.entity]] if match.counts else -1
             if k < 0:
@@ -186,11 +212,11 @@ def _list(
             covers[k, kind] |= match.covers
             in_role = pattern.kind != ECHO and graph.slots[match.exit].role == queries.open_role[q]
             _add(tally[q, k, kind], match, pattern, in_role)
-            if rows[match.pattern] != EMPTY:
-                _add_record(tally[q, k, kind], match, pattern, table.counts[rows[match.pattern]])
+            if counts[match.pattern, RIGHT] > _ONCE:
+                _add_record(tally[q, k, kind], match, pattern, counts[match.pattern])
         for k, c in enumerate(listed):
             place[c] = -1
-            for kind in range(_KINDS):
+            for kind in range(tally.shape[2]):
                 while covers[k, kind]:
                     covers[k, kind] &= covers[k, kind] - 1
                     tally[q, k, kind, COVERED] += 1

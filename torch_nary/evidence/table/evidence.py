@@ -40,7 +40,7 @@ class TableEvidence:
     partial: bool
     links: GraphEvidence | None
 
-    def scorer(self, model: Scorer, facts: Indexes) -> "CellScorer":
+    def scorer(self, model: Scorer | None, facts: Indexes) -> "CellScorer":
         """The log-probability that a new row has each value. What they leave is for a new value."""
         return CellScorer(self, model, facts)
 
@@ -119,7 +119,8 @@ class TableEvidence:
         """The inverse of :meth:`state_dict`."""
         groupings = Groupings(*(state[f"table.{name}"].numpy() for name in Groupings._fields))
         links = GraphEvidence.from_state_dict(state) if "keys" in state else None
-        reranker = CellReranker(groupings, 2 if links else 1, torch.Generator())
+        models = len(state["table.reranker.shared.power"])
+        reranker = CellReranker(groupings, models, torch.Generator())
         reranker.load_state_dict({k: state[f"table.reranker.{k}"] for k in reranker.state_dict()})
         numbers = state["table.scale"].item(), bool(state["table.partial"])
         return cls(groupings, reranker, *numbers, links)

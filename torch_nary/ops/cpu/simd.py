@@ -29,7 +29,7 @@ _INTS, _FLOATS = (ir.VectorType(lane, LANES) for lane in (ir.IntType(32), ir.Flo
 
 
 class Vector(types.Type):
-    """``LANES`` floats. Vectors support ``+`` and ``*``."""
+    """``LANES`` floats. Vectors support ``+``, ``-`` and ``*``."""
 
     def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
@@ -114,6 +114,12 @@ def store(_: Any, array: Any, start: Any, count: Any, value: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none(array, types.int64, types.int64, value), emit
+
+
+@numba.njit(inline="always")
+def accumulate(array: np.ndarray, start: int, count: int, value: Any) -> None:
+    """Adds up to ``count`` lanes of ``value`` to the elements from ``start`` on."""
+    store(array, start, count, load(array, start, count) + value)
 
 
 @numba.njit(inline="always")
@@ -289,4 +295,5 @@ def _define(symbol: Callable[[Any, Any], Any], instruction: str) -> None:
 
 _define(operator.add, "fadd")
 _define(operator.iadd, "fadd")
+_define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
