@@ -1,6 +1,7 @@
-"""Filtered test MRR of the named models with their own settings, trained on train only.
+"""Filtered test MRR of the named models with their own settings.
 
     python benchmarks/accuracy.py [--data fb-auto ...] [--model default ...] [--seeds 3]
+        [--effort best] [--with-valid]
 
 Each finished run is kept under `--keep`, so a second call goes on where the first one stopped.
 Empty that folder to measure again. See docs/benchmarks.md for the columns.
@@ -21,26 +22,31 @@ from torch_nary.data import SHARED
 
 PUBLISHED = {
     "fb-auto": "HySAE .893, RAM .830",
-    "jf17k": "HySAE .596, HyConvE .580, RAM .539",
+    "jf17k": "HySAE .596, HyConvE .580, RAM .539; on train + valid, HAHE .668, GRAN .656",
     "jf17k-3": "GRAN .806, GETD .732",
     "wikipeople-3": "GRAN .416",
     "m-fb15k": "ReAlE .801, HypE .777",
-    "wd50k": "KREPE .389, StarE .349, both on train + valid",
-    "fb15k-237": "ComplEx-RP .388, TripleRE .345, NodePiece + RotatE .254",
+    "wd50k": "on train + valid, KREPE .389 (all positions .419), StarE .349",
+    "fb15k-237": "DuetGraph .419, NBFNet .416, ComplEx-RP .388, TripleRE .345",
+    "wn18rr": "DuetGraph .573, NBFNet .551",
 }
 OTHERS = dict.fromkeys(["fb-auto", "jf17k"], ("distmult", "m-transh", "correlate"))
 OTHERS["fb15k-237"] = ("triplere-nodepiece", "triplere-v2")
 
 
-def run(data, model, seed):
+def run(data, model, seed, effort="normal", with_valid=False):
     train, valid, test = tn.datasets.load(data)
     if model == "counts":
         return {"ranks": count_ranks(train, valid, test)}
+    if with_valid:
+        train, valid = train.joined(valid), valid.select(slice(0))
     start = time.perf_counter()
-    predictor = tn.fit(train, valid, model=model, seed=seed, progress=False)
+    predictor = tn.fit(train, valid, model=model, effort=effort, seed=seed, progress=False)
     result = {"seconds": time.perf_counter() - start, "ranks": predictor.evaluate(test).ranks}
     result["memory"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    if predictor.evidence:
+    if predictor.evidence and predictor.model.members:
+        blend = predictor.evidence.blend
+        result["network"] = blend.blend[0].item() if blend else 0
         alone = tn.Predictor(predictor.model, train, valid, test, {})
         result["alone"] = alone.evaluate().ranks
         if seed == 0:
@@ -71,6 +77,8 @@ if __name__ == "__main__":
     parser.add_argument("--data", nargs="+", default=list(PUBLISHED))
     parser.add_argument("--model", nargs="+")
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--effort", default="normal")
+    parser.add_argument("--with-valid", action="store_true", help="Train on valid too.")
     parser.add_argument("--keep", type=Path, default=Path("runs/accuracy"))
     args = parser.parse_args()
     args.keep.mkdir(parents=True, exist_ok=True)
@@ -87,12 +95,16 @@ if __name__ == "__main__":
                 runs = [kept(args.keep, data, model, 0)]
                 row([data, model, *figures(runs, "ranks", *masks), "", ""])
                 continue
-            runs = [kept(args.keep, data, model, seed) for seed in range(args.seeds)]
+            job = (args.effort, args.with_valid)
+            runs = [kept(args.keep, data, model, seed, *job) for seed in range(args.seeds)]
             if "alone" in runs[0]:
                 errors[data] = runs[0]["error"]
                 row([data, f"`{model}`, neural alone", *figures(runs, "alone", *masks), "", ""])
             cost = (f"{runs[0]['seconds']:.0f} s", f"{runs[0]['memory']:.1f} GB")
             row([data, f"`{model}`", *figures(runs, "ranks", *masks), *cost])
+            if not counted.all():
+                every = figures(runs, "ranks", np.ones_like(counted), masks[1])
+                row([data, f"`{model}`, all positions", *every, "", ""])
         if data in PUBLISHED:
             row([data, "published", PUBLISHED[data], *[""] * 5])
 

@@ -11,7 +11,16 @@ from torch_nary.lazy import late_names
 if TYPE_CHECKING:
     from torch_nary.datasets.fact_dataset import FactDataset
 
-__all__ = ["BENCHMARKS", "EXAMPLE", "INDUCTIVE", "FactDataset", "InductiveSplit", "load", "load_inductive", "load_ogb"]
+__all__ = [
+    "BENCHMARKS",
+    "EXAMPLE",
+    "INDUCTIVE",
+    "FactDataset",
+    "InductiveSplit",
+    "load",
+    "load_inductive",
+    "load_ogb",
+]
 
 
 __getattr__ = late_names(__name__, {"FactDataset": "fact_dataset"})  # Only it needs PyTorch.

@@ -37,7 +37,7 @@ class InductiveSplit(NamedTuple):
     protocol: str
 
     def ranks(self, predictor: Any) -> np.ndarray:
-        """The ranks that the protocol counts, from a predictor that is fitted or put on ``graph``."""
+        """The ranks that the protocol counts, from a predictor fitted or put on ``graph``."""
         metrics = predictor.evaluate(self.ranked, also_true=self.also_true, among=self.among)
         return metrics.ranks[self.ranked.vocabulary.role_relation[self.ranked.role] != SHARED]
 
@@ -59,7 +59,9 @@ def load_inductive(name: str, with_train: bool | None = None) -> InductiveSplit:
     for file in locate(name):
         kb = read(file, layout=benchmark.layout, deduplicate=False)
         parts[file.stem] = kb.with_vocabulary(replace(kb.vocabulary, benchmark=True))
-    train, valid = share_vocabulary(parts["train"], parts.get("valid", parts["train"].select([])))
+    train, valid = share_vocabulary(
+        parts["train"], parts.get("valid", parts["train"].select(slice(0)))
+    )
     shown = [parts["msg"], *[train] * with_train]
     *shown, new_valid, test = share_vocabulary(*shown, parts["new-valid"], parts["test"])
     graph, among = shown[0].joined(*shown[1:]), None

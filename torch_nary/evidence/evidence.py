@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from torch import Tensor
+from torch.nn import Module
 
 from torch_nary.data import KnowledgeBase, QueryBatch
 from torch_nary.evaluate import Scorer
@@ -84,7 +85,11 @@ class Evidence:
         state = {f"scorer.{name}": number(i) for i, name in enumerate(self.panel.members)}
         state |= self.counted.state_dict() if self.counted else {}
         state |= {} if self.uses_vectors else {"vectors_unused": number(1)}
-        modules = {"panel": self.panel, "network": self.network, "blend": self.blend}
+        modules: dict[str, Module | None] = {
+            "panel": self.panel,
+            "network": self.network,
+            "blend": self.blend,
+        }
         if free and free.graph:
             modules |= {"free.reranker": free.graph.reranker, "free.blend": free.blend}
         for name, module in modules.items():

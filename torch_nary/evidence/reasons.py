@@ -160,20 +160,19 @@ def _claim(
     head = (int(kb.relation[kb.fact[last]]), int(kb.role[last]), int(match["entity"]))
     if kind == LINK:
         return Claim(*head, shared(last))
+    bridge = ((int(kb.role[entry]), int(kb.entity[entry])),)
     if kind == PATH:
         link = matches[match["parent"]]["exit"]
-        fact, bridge = int(kb.fact[link]), ((int(kb.role[entry]), int(kb.entity[entry])),)
+        fact = int(kb.fact[link])
         remark = f", the {_name(vocabulary, kb.role[link])} in a {_noun(kb, kb.relation[fact], 1)}"
         return Claim(
             *head, bridge, f"{remark} where {_listed(vocabulary, shared(link)[:1])}", (fact,)
         )
     if kind == LONG_PATH:
-        path = matches[match["parent"]]
-        link, bridge = matches[path["parent"]]["exit"], (kb.role[entry], kb.entity[entry])
-        start, middle = (label(kb.entity[s]) for s in (matches[path["parent"]]["entry"], link))
-        via = (int(kb.fact[link]), int(kb.fact[path["exit"]]))
-        remark = f", which is linked to {start} through {middle}"
-        return Claim(*head, ((int(bridge[0]), int(bridge[1])),), remark, via)
+        link = matches[(path := matches[match["parent"]])["parent"]]
+        start, middle = label(kb.entity[link["entry"]]), label(link["entity"])
+        via = (int(kb.fact[link["exit"]]), int(kb.fact[path["exit"]]))
+        return Claim(*head, bridge, f", which is linked to {start} through {middle}", via)
     if kind == PEER:
         link, peer = matches[match["parent"]], int(kb.entity[entry])
         both = f"{_name(vocabulary, kb.role[link['exit']])} {label(link['entity'])}"

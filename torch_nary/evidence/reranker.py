@@ -17,6 +17,7 @@ from torch_nary.ops import Shard
 from torch_nary.train import Callback, Run, Settings, run_to_end
 
 Part = TypeVar("Part", bound=Module)
+Result = TypeVar("Result")
 
 EMPTY_PRIOR = -80
 """The prior of a place in a list that stands for no candidate."""
@@ -92,7 +93,7 @@ class ListRanker(Module):
 
     @torch.no_grad()
     def reciprocal_ranks(self, examples: Sequence[Example]) -> Tensor:
-        """One over each answer's rank in its list, or 0 if it is in the last place, with the rest."""
+        """One over each answer's rank in its list, or 0 if it is among the unlisted rest."""
         ranks = [torch.zeros(0)]
         for lists, answer in examples:
             logs = self(lists)
@@ -124,11 +125,11 @@ class _Likelihood:
 
 
 def in_time(
-    example: Callable[[QueryBatch], Example],
+    example: Callable[[QueryBatch], Result],
     queries: QueryBatch,
     seconds: float | None,
     step: int = 1024,
-) -> list[Example]:
+) -> list[Result]:
     """An example for each batch of the queries, or for as many as ``seconds`` allow."""
     deadline, examples = time.monotonic() + (seconds or math.inf), []
     for start in range(0, len(queries), step):

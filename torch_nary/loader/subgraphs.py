@@ -72,7 +72,7 @@ class SubgraphSampler:
         pairs = np.sort(kb.entity << 32 | kb.role) & 0xFFFFFFFF
         around = np.stack([kb.ptr[fact], kb.ptr[fact + 1], slots, fact], 1)
         arrays = (kb.entity, kb.role, start, around, pairs)
-        self._graph = kernels.Graph(*(array.astype(np.int32) for array in arrays), len(kb))
+        self._graph = kernels.Graph(len(kb), *(array.astype(np.int32) for array in arrays))
 
     def __call__(self, queries: QueryBatch, leave_one_out: bool = False) -> Subgraphs:
         """The queries' subgraphs.

@@ -23,7 +23,7 @@ def patterns(
 def hcnet(
     kb: KnowledgeBase, dim: int | None = None, effort: str = "normal"
 ) -> tuple[Model, Settings]:
-    """The query-conditioned network alone. A query is one step's example, as a fact is elsewhere."""
+    """The query-conditioned network alone. Its ``batch_size`` counts queries, not facts."""
     own = plan(effort, "hcnet", kb, dim)
     steps = -(-min(own.trained, own.passes * len(kb.role)) // own.settings.batch_size)
     return VectorFree(), own.settings.changed(steps=steps, partial_queries=0.05)

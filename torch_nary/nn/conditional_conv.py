@@ -20,8 +20,9 @@ class ConditionalConv(ConditionalLayer, MessagePassing):
         [\mathbf{x}_i, (1 + \mathbf{q} \mathbf{G}) \circ \mathbf{m}_i] \mathbf{W}
         + \mathbf{q} \mathbf{S} + \mathbf{c}\big)\big)
 
-    A gate :math:`\mathbf{a}_\rho` or :math:`\mathbf{b}_\rho` is a part that all roles share plus the
-    role's own, so weight decay draws rare roles towards the common ones.
+    A gate :math:`\mathbf{a}_\rho` or :math:`\mathbf{b}_\rho` is a part that all roles share plus
+    the role's own, so weight decay draws rare roles towards the common ones.
+
     On triples this is NBFNet's DistMult message. On wider facts it keeps the first two orders of
     HCNet's product, which then cannot overflow.
 
@@ -51,6 +52,7 @@ class ConditionalConv(ConditionalLayer, MessagePassing):
     ) -> Tensor:
         """Runs the layer. Without ``batch``, all entities belong to the one ``query``."""
         if self.explain:
-            ones = torch.ones_like(role, dtype=self.weight.dtype)
-            edge_weight = self.explain_message(ones if edge_weight is None else edge_weight, None)
+            scale = torch.ones_like(role, dtype=self.weight.dtype)
+            scale = scale if edge_weight is None else edge_weight
+            edge_weight = MessagePassing.explain_message(self, scale, None)
         return super().forward(x, edge_index, role, query, batch, edge_weight)

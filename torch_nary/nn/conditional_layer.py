@@ -70,7 +70,14 @@ class ConditionalLayer(Module):
         gate, shift = (query.to(dtype) @ self.condition).to(exact).chunk(2, 1)
         x, send, receive, *update = (
             t.to(exact)
-            for t in (x, self.send + self.shared[0], self.receive + self.shared[1], self.weight, self.norm_weight, self.norm_bias)
+            for t in (
+                x,
+                self.send + self.shared[0],
+                self.receive + self.shared[1],
+                self.weight,
+                self.norm_weight,
+                self.norm_bias,
+            )
         )
         weight = None if edge_weight is None else edge_weight.to(exact)
         message = fact_messages(x, send, receive, edge_index, role, weight)

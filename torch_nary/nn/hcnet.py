@@ -26,7 +26,12 @@ class HCNet(Module):
     """
 
     def __init__(
-        self, num_roles: int, channels: int = 32, num_layers: int = 6, in_channels: int = 3, dropout: float = 0.0,
+        self,
+        num_roles: int,
+        channels: int = 32,
+        num_layers: int = 6,
+        in_channels: int = 3,
+        dropout: float = 0.0,
     ) -> None:
         super().__init__()
         self.dropout = dropout

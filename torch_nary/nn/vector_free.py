@@ -28,5 +28,5 @@ class VectorFree(Model):
 
     def vectors(self, graph: "Callable[[], HeteroData]", hidden: Tensor | None = None) -> Tensor:
         raise InputError(
-            "This needs entity vectors, and this model has none. Fit the default model on its facts."
+            "This needs entity vectors, which this model lacks. Fit the default model on its facts."
         )

@@ -22,7 +22,7 @@ def fact_messages(
     """For each entity, the sum of what its facts' other slots send.
 
     A slot ``(entity, fact)`` of ``edge_index`` sends ``weight * send[role] * x[entity]``. It gets
-    the sum of what the others send and of their pairwise products, times ``weight * receive[role]``.
+    ``weight * receive[role]`` times the sum of what the others send and of their pairwise products.
     """
     signature = "x[entities,width] send[roles,width] receive[roles,width] edge_index[2,slots]"
     operands = (x, send, receive, edge_index, role, weight)

@@ -15,6 +15,7 @@ from torch_nary.evidence.fitting.effort import adapting
 from torch_nary.evidence.fitting.graph import GraphFitting
 from torch_nary.evidence.fitting.table import counts_alone
 from torch_nary.nn import Model
+from torch_nary.nn.configurable import ConfigurableModule
 from torch_nary.nn.vector_free import VectorFree
 from torch_nary.train import Callback, Settings
 
@@ -37,7 +38,7 @@ def moved(trained: Trained, facts: KnowledgeBase) -> tuple[Model, Evidence | Non
         _check_roles(trained, facts)
         model = deepcopy(model)
         for part in model.modules():
-            if getattr(part, "vocabulary", None):
+            if isinstance(part, ConfigurableModule) and part.vocabulary:
                 part.vocabulary = facts.vocabulary
         return model, None, facts
     raise InputError(

@@ -105,7 +105,14 @@ class Fitting:
             Shard.current().copy_first(weight)
         return ranker
 
-    def count(self, index: FactIndex, share: float, most: int, far: bool = False, elsewhere: Patterns | None = None) -> Counted:
+    def count(
+        self,
+        index: FactIndex,
+        share: float,
+        most: int,
+        far: bool = False,
+        elsewhere: Patterns | None = None,
+    ) -> Counted:
         """The patterns of up to ``most`` queries, and of some partial ones."""
         seconds, partial = self.stages.begin("counting patterns", share), PARTIAL * self.partial
         kb, rng, limit = index.kb, self.rng, most

@@ -7,7 +7,8 @@ from torch_nary.evidence.graph.network import Shape
 from torch_nary.train import Settings
 
 EFFORTS = ("quick", "normal", "best")
-_DENSE = 16  # Slots per entity. In a denser graph, a subgraph's facts cost more than its entities.
+_SPARSE = 5  # Slots per entity. In a sparser graph, answers lie further away,
+_DENSE = 16  # and in a denser one, a subgraph's facts cost more than its entities.
 _FEW = 100_000  # Slots. On fewer, the network meets each query often, and is soon overfitted.
 
 
@@ -39,21 +40,23 @@ def plan(effort: str, model: str, kb: KnowledgeBase, dim: int | None = None) -> 
     counts = Effort((40_000, 120_000, 300_000)[level], (12_000, 36_000, 120_000)[level])
     if model == "patterns" or not (level or alone):
         return counts
-    few, dense = len(kb.role) < _FEW, len(kb.role) > _DENSE * kb.num_entities
-    nodes = (128, 256, 256 if dense or few else 512)[level]
-    layers = 4 if few else 3 if dense else 5
+    few, density = len(kb.role) < _FEW, len(kb.role) / kb.num_entities
+    far = density < _SPARSE and not few
+    nodes, layers = (128, 256, 256 * (1 + far))[level], 4 + far - (density > _DENSE and not few)
     if alone:
         own = Effort(0, 0, (30_000, 100_000, 600_000)[level], (4, 10, 20)[level])
         own = own._replace(shape=Shape(nodes, 0, False, layers, dim or 32))
     else:
-        trained = 400_000 if effort == "best" else 64_000 if few else 40_000
+        trained = 250_000 if effort == "best" else 64_000 if few else 40_000
         own = counts._replace(trained=trained, passes=8 * level if few else 3)
         own = own._replace(shape=Shape(nodes, 64, not few, layers))
     if not few:
         return own._replace(dropout=0.1 * (own.trained > len(kb.role)))
     # What the weights lose to decay over the whole run is about the same at any length.
     seen = min(own.trained, own.passes * len(kb.role))
-    return own._replace(dropout=0.3, settings=own.settings.changed(weight_decay=min(25_000 / seen, 1.0)))
+    return own._replace(
+        dropout=0.3, settings=own.settings.changed(weight_decay=min(25_000 / seen, 1.0))
+    )
 
 
 def adapting(earlier: Shape | None) -> Effort:

@@ -76,7 +76,9 @@ class GraphFitting(Fitting):
         teachers = [_Teacher(None, [_Source(Popularity(self.facts, True), np.arange(len(kb)))])]
         if effort.counted:
             far = kept.patterns.far if kept else True
-            self._counted = self.count(self.facts.graph, self._shares["count"], effort.counted, far, elsewhere)
+            self._counted = self.count(
+                self.facts.graph, self._shares["count"], effort.counted, far, elsewhere
+            )
             old = earlier and (earlier.vector_free if kept else earlier)
             old_reranker = old.graph.reranker if old and old.graph else None
             reranker = inheriting(GraphReranker(None, far, kb.num_roles), old_reranker)
@@ -203,7 +205,11 @@ class GraphFitting(Fitting):
         examples = in_time(
             lambda q: network.example(facts, q, before.scores(q)), self._valid, seconds
         )
-        return replace(evidence, network=network, blend=weighed(Blend(0.8 if network.shape.informed else 0.55), examples)), ranks
+        return replace(
+            evidence,
+            network=network,
+            blend=weighed(Blend(0.8 if network.shape.informed else 0.55), examples),
+        ), ranks
 
     @cached_property
     def _valid(self) -> QueryBatch:
@@ -215,7 +221,7 @@ class GraphFitting(Fitting):
         """The share of the training queries with a linked answer that are kept.
 
         An answer is linked if another fact has it with a visible entity. Where valid's answers are
-        far less often linked, as in FB15k-237, training on such queries would teach the wrong thing.
+        far less often linked, as in FB15k-237, such queries would teach the wrong thing.
         """
         index, slots = self.facts.graph, self.rng.permutation(len(self.kb.role))[:_VALID]
         own = answer_is_linked(index, QueryBatch.of_slots(self.kb, slots), True).mean()

@@ -16,8 +16,8 @@ def affinities(
 ) -> None:
     """Fills ``out[q, k]`` for the ``k``-th ``entity`` of each query ``q`` in ``part``.
 
-    Each of its other roles has a share of other entities that also have the open role. The figures are
-    the largest, the least and the geometric mean of these shares, and 1 more than their number.
+    Each of its other roles has a share of other entities that also have the open role. The figures
+    are the largest, the least and the geometric mean of these shares, and 1 more than their number.
     """
     holders = np.diff(graph.role_start)
     both, role, step = np.zeros(len(holders), np.float32), -1, 1

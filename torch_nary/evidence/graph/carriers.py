@@ -29,7 +29,7 @@ def carrying_facts(
             continue
         steps = _cheapest_steps(graphs, _costs(network, graphs, ends), network.shape.layers)
         for end in ends:
-            if chain := [kb.labels(int(graphs.f_id[f])) for f in _chain(steps, end)]:
+            if chain := [kb.labels(int(graphs.f_id[f])) for f in _chain(steps, int(end))]:
                 sentence = f"reached through {', then '.join(map(in_words, chain))}"
                 reasons[part[graphs.batch[end]]] = [Reason(sentence, 0, 0, chain)]
     return reasons
@@ -40,9 +40,9 @@ def _costs(network: Network, graphs: Subgraphs, ends: np.ndarray) -> np.ndarray:
     with torch.inference_mode(False), torch.enable_grad():
         graphs = Subgraphs(*(part.clone() for part in graphs))
         weight = torch.ones(len(graphs.role), dtype=torch.float32, requires_grad=True)
-        (pull,) = torch.autograd.grad(network.net(graphs, weight)[ends].sum(), weight)
+        (grad,) = torch.autograd.grad(network.net(graphs, weight)[ends].sum(), weight)
     node, fact = graphs.edge_index.numpy()
-    pull, query = np.bincount(fact, pull.numpy())[fact].clip(min=1e-9), graphs.batch.numpy()[node]
+    pull, query = np.bincount(fact, grad.numpy())[fact].clip(min=1e-9), graphs.batch.numpy()[node]
     np.maximum.at(most := np.zeros(len(graphs.open_role)), query, pull)
     return 1 - np.log(pull / most[query])
 

@@ -98,7 +98,7 @@ class Blend(ListRanker):
 
 
 class Network(Module):
-    """An :class:`~torch_nary.nn.HCNet` for facts of ``num_roles`` roles, which passes over others."""
+    """An :class:`~torch_nary.nn.HCNet` that passes over facts with roles beyond ``num_roles``."""
 
     def __init__(self, num_roles: int, shape: Shape, dropout: float = 0.0) -> None:
         super().__init__()
@@ -127,11 +127,11 @@ class Network(Module):
     def lists(
         self, facts: Indexes, queries: QueryBatch, scores: Tensor, leave_one_out: bool = False
     ) -> NodeLists:
-        """From log-probabilities for queries of one type, which are left as they are."""
+        """From the logs of chances, for queries of one type. They are left as they are."""
         vocabulary, known = queries.vocabulary, facts.graph.known
         candidates = vocabulary.candidates[queries.type[0]]
         asker, answer = (known.others if leave_one_out else known.all)(queries)
-        chance = scores.exp().numpy()
+        chance = torch.clamp(scores, min=-60, out=cpu.empty(scores, *scores.shape)).exp_().numpy()
         chance[asker, vocabulary.column[answer]] = 0
         seeds = np.append(candidates, -1)[_best_columns(chance, self.shape.seeds)]
         entity, rank = self.sampler(facts).select(queries, leave_one_out, seeds)

@@ -102,12 +102,19 @@ def count_patterns(
 
 
 class Counted:
-    """The ``patterns`` of some samples, which remember their queries so that one can be left out."""
+    """The ``patterns`` of some samples, and their queries, so that one can be left out again."""
 
     def __init__(
-        self, index: FactIndex, samples: Sequence[tuple[KnowledgeBase, np.ndarray]], far: bool, elsewhere: Patterns | None,
+        self,
+        index: FactIndex,
+        samples: Sequence[tuple[KnowledgeBase, np.ndarray]],
+        far: bool,
+        elsewhere: Patterns | None,
     ) -> None:
-        self.patterns, self._weight = count_patterns(index, samples, far, elsewhere), _weights(index)
+        self.patterns, self._weight = (
+            count_patterns(index, samples, far, elsewhere),
+            _weights(index),
+        )
         keys = [kb.query_keys(slots) + kb.entity[slots].view(np.uint64) for kb, slots in samples]
         self._asked = KeySet(np.concatenate(keys))
 

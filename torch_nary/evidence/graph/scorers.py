@@ -1,7 +1,4 @@
-"""A graph's scorers that need no entity vectors, or that make up for missing ones.
-
-Each gives the log-probabilities of new answers, and 0 for a known one.
-"""
+"""A graph's scorers that need no entity vectors, or that make up for missing ones."""
 
 import numpy as np
 import torch
@@ -15,7 +12,7 @@ from torch_nary.evidence.reranker import NEVER
 
 
 class Popularity(Scorer):
-    """By how often each entity fills the open role. It stands where a head's scores would.
+    """The log of how often each entity fills the open role. It stands where a head's scores would.
 
     With ``leave_one_out``, the queries are from the facts, and their own is not counted.
     """
@@ -25,17 +22,11 @@ class Popularity(Scorer):
         self.vocabulary = facts.kb.vocabulary
 
     def scores(self, queries: QueryBatch) -> Tensor:
-        index = self._facts.graph
-        scores = torch.from_numpy(index.popularity(queries, self._leave_one_out))
-        query, answer = (index.known.others if self._leave_one_out else index.known.all)(queries)
-        known = (query, self.vocabulary.column[answer])
-        scores.numpy()[known] = NEVER
-        (scores := scores.log_softmax(1)).numpy()[known] = 0
-        return scores
+        return torch.from_numpy(self._facts.graph.popularity(queries, self._leave_one_out))
 
 
 class Corrected(Scorer):
-    """Another scorer's log-probabilities, corrected by the network."""
+    """Another scorer's opinion, corrected by the network: log-probabilities, 0 if known."""
 
     def __init__(self, before: Scorer, network: Network, blend: Blend, facts: Indexes) -> None:
         self._before, self._network, self._blend, self._facts = before, network, blend, facts

@@ -52,7 +52,8 @@ class Shortlists(NamedTuple):
         prior: ``[B, K + 1]``, the log of the model's probability plus the best pattern's precision.
             The last entry stands for all candidates that are not listed.
         model: ``[B, K + 1]``, the log of the model's probability alone.
-        linked: ``[B, K + 1]``, 1 where the candidate shares a fact with a visible entity.
+        linked: ``[B, K + 1]``, 1 where the candidate shares a fact with a visible entity. With
+            near patterns, a visible entity counts too.
         role: ``[B]``, the open roles.
     """
 
@@ -133,8 +134,8 @@ def shortlist(
         model[:, -1:],
         model[:, :-1].max(1, keepdims=True),
     )
-    linked = tally[:, :, 0, SUPPORT] > patterns.far * tally[:, :, 0, ECHOES]
-    linked = torch.from_numpy(np.pad(linked, ((0, 0), (0, 1)))).float()
+    links = tally[:, :, 0, SUPPORT] - patterns.far * tally[:, :, 0, ECHOES]
+    linked = torch.from_numpy(np.pad(links > 0, ((0, 0), (0, 1)))).float()
     tally[..., :SUPPORT] += 1e-4
     tally[..., SUPPORT:] += 1
     rest = np.broadcast_arrays(*(a + 1 for a in counts), *(a + 1e-8 for a in chances))

@@ -188,11 +188,12 @@ def _peers(graph: WalkGraph, query: _Query, buffer: MatchBuffer, first: int, las
                     count += votes[e] == 0
                     votes[e] = min(votes[e] + 1, peers + 1)
             peers += asked
-        key, matched = buffer.pattern_keys[link.pattern], buffer.patterns[link.pattern].matched
+        matched = buffer.patterns[link.pattern].matched
         for j in range(count):
             e = slots[voted[j, 1]].entity
             share, votes[e] = votes[e] / (peers + 2), 0
             if share >= _AGREE and is_candidate(buffer, e):
+                # The link's roles are left out, or most patterns would be too rare to count.
                 pattern = (mix(query.key, -1 - int(6 * share)), PEER, matched)
                 trail = (parent, voted[j, 0], voted[j, 1], link.covers)
                 record_match(buffer, pattern, e, trail, share)
@@ -223,7 +224,7 @@ def _analogies(graph: WalkGraph, query: _Query, buffer: MatchBuffer, kind: int) 
             continue
         key, matched, covers, _ = _overlap(graph, query, mark, entry - slots[entry].place, entry)
         theirs, ours = common / read, min(common * len(members) / read / len(query.known), 1)
-        if kind == KIN:  # Its relation is left out, or most patterns would be too rare to count.
+        if kind == KIN:  # As for peers, the other query's roles are left out.
             key = mix(query.key, -9 - matched)
         key = mix(mix(mix(key, -2 - min(int(np.log2(common)), 3)), int(4 * theirs)), int(3 * ours))
         for j in range(read):

@@ -155,7 +155,7 @@ def _backward(
 
 
 @numba.njit(inline="always")
-def _share(rows: int, part: int, parts: int) -> tuple[int, int]:
+def _share(rows: int, part: int, parts: int) -> Any:
     return rows * np.int64(part) // parts, rows * (np.int64(part) + 1) // parts
 
 

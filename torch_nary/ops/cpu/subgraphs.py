@@ -15,7 +15,7 @@ _SPREAD = 4  # and any entity this many times more for PageRank.
 
 
 class Graph(NamedTuple):
-    """Slots by fact, with their ``entity`` and ``role``, and by entity.
+    """The slots of some ``facts``: by fact, with their ``entity`` and ``role``, and by entity.
 
     Attributes:
         around: For each slot of each entity: its fact's first slot and end, the slot, and the fact.
@@ -23,12 +23,12 @@ class Graph(NamedTuple):
         roles: In the same runs, the roles of an entity's slots, in rising order.
     """
 
+    facts: int
     entity: np.ndarray
     role: np.ndarray
     start: np.ndarray
     around: np.ndarray
     roles: np.ndarray
-    facts: int
 
 
 class Queries(NamedTuple):
@@ -100,7 +100,7 @@ def _pagerank(
     arriving: np.ndarray,
     seen: np.ndarray,
 ) -> np.ndarray:
-    """Adds up in ``rank`` the mass that passes each entity, and gives the entities that got some."""
+    """Adds up in ``rank`` the mass that passes each entity, and gives those that got some."""
     visible, count = queries.entity[queries.ptr[q] : queries.ptr[q + 1]], 0
     for e in visible:
         seen[count] = e
