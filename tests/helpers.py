@@ -7,6 +7,9 @@ import torch
 
 from torch_nary import nn
 from torch_nary.data import SHARED, KnowledgeBase, Role, Vocabulary
+from torch_nary.models import MODELS
+
+WITH_VECTORS = [name for name in MODELS if name not in ("patterns", "hcnet")]
 
 
 def random_kb(seed=0, facts=40, entities=12, relations=3, roles=5, max_arity=4):

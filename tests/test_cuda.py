@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from helpers import WITH_VECTORS
 from torch.testing import assert_close
 from torch_geometric.nn import RGCNConv
 from triples import random_triples
@@ -32,7 +33,7 @@ def close(a, b):
 
 
 @pytest.mark.parametrize("shared", [True, False])
-@pytest.mark.parametrize("name", models.MODELS)
+@pytest.mark.parametrize("name", WITH_VECTORS)
 def test_a_step_has_the_gradients_of_a_cpu(name, shared):
     model, settings = models.build(name, TRIPLES[0], 24)
     settings = replace(settings, negatives=20, hard_negatives=0, partial_queries=0, bfloat16=False)
@@ -48,7 +49,7 @@ def test_a_step_has_the_gradients_of_a_cpu(name, shared):
         assert (a is None and b is None) or close(a, b) is None
 
 
-@pytest.mark.parametrize("name", models.MODELS)
+@pytest.mark.parametrize("name", WITH_VECTORS)
 def test_a_model_learns_and_then_ranks_as_on_a_cpu(name, tmp_path):
     predictor = tn.fit(*TRIPLES, model=name, dim=24, epochs=4, device="cuda", progress=False)
     history = predictor.record["history"]
@@ -145,3 +146,14 @@ def test_the_conv_takes_edge_weights_autocast_and_compilation():
             close(a, b)
     with torch.autocast("cuda", torch.bfloat16):
         assert_close(run(layer, "cuda")[0].float().cpu(), expected[0], atol=0.1, rtol=0.05)
+
+
+def test_the_conditioned_network_has_the_gradients_of_a_cpu():
+    kb, results = TRIPLES[0].unique(), []
+    graphs = tn.loader.SubgraphSampler(kb)(tn.data.QueryBatch.of_slots(kb, np.arange(16)), True)
+    torch.nn.init.normal_((net := tn.nn.HCNet(kb.num_roles, num_layers=3)).out)
+    for device, own in (("cuda", deepcopy(net).cuda()), ("cpu", net)):
+        (scores := own(graphs.to(device))).logsumexp(0).backward()
+        results.append([scores, *(p.grad for p in own.parameters())])
+    for a, b in zip(*results, strict=True):
+        close(a, b)

@@ -71,6 +71,22 @@ def test_qualifiers_help(run, statements):
     assert given > 90 and left_out < 50
 
 
+def test_a_model_moves_to_a_new_graph(run, write, tmp_path, monkeypatch):
+    monkeypatch.setenv("TORCH_NARY_DATA", str(tmp_path))
+    for name, (graph, held) in {
+        "a": ("train", ["valid"]),
+        "b": ("msg", ["new-valid", "test"]),
+    }.items():
+        forth, back = (
+            [f"{name}{i + k}\twed\t{name}{i + 1 - k}\n" for i in range(0, 80, 2)] for k in (0, 1)
+        )
+        write(f"inductive/fb-v1/{graph}.txt", "".join(forth + back[6:]))
+        for i, part in enumerate(held):
+            write(f"inductive/fb-v1/{part}.txt", "".join(back[i:6:2]))
+    printed = run("new_graph", "--model", "patterns")
+    assert figure(printed) > 0.9 and "in the 1 fact" in printed
+
+
 def test_an_explanation_names_facts_about_the_film_and_is_drawn(run, tmp_path):
     image = pytest.importorskip("matplotlib.image")
     answer, *facts = run("explain").splitlines()

@@ -122,4 +122,5 @@ def features(name):
         yield Feature(f"{kind} `{name}`", (*inputs, *more), *jobs, on_gpu=True)
 
 
-FEATURES = [feature for pair in zip(*map(features, models.MODELS), strict=True) for feature in pair]
+_TRAINED = [name for name in models.MODELS if name not in ("patterns", "hcnet")]
+FEATURES = [feature for pair in zip(*map(features, _TRAINED), strict=True) for feature in pair]

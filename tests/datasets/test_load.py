@@ -42,6 +42,7 @@ def test_benchmarks_have_their_published_counts(benchmarks, name):
 def test_checksums_are_the_files(benchmarks):
     listed = dict(line.split() for line in download.CHECKSUMS.read_text().splitlines())
     files = [f"{name}/{split}.txt" for name in BENCHMARKS for split in SPLITS]
+    files += [f"inductive/{n}/{part}.txt" for n, b in catalog.INDUCTIVE.items() for part in b.files]
     assert listed == {f: hashlib.sha256((benchmarks / f).read_bytes()).hexdigest() for f in files}
 
 

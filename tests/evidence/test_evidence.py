@@ -96,13 +96,14 @@ def test_scores_are_log_probabilities_that_ignore_the_hidden_entity(married):
     assert_close(first.exp().sum(1), torch.ones(len(slots)), atol=1e-4, rtol=0)
 
 
-def test_nothing_is_learnt_from_test_facts_or_from_more_than_three_numbers_of_valid(marriages):
+def test_nothing_is_learnt_from_test_facts_or_from_more_than_a_few_numbers_of_valid(marriages):
     train, valid, test = marriages
     options = {**QUICK, "epochs": 1}  # One validation, which leaves no weights to choose among.
     first, second = (
         tn.fit(train, *rest, **options).evidence.state_dict() for rest in ((valid, test), (test,))
     )
-    assert [k for k in first if not torch.equal(first[k], second[k])] == ["reranker.blend"]
+    changed = {key for key in first.keys() & second if not torch.equal(first[key], second[key])}
+    assert {key.split(".")[-1] for key in changed} == {"blend"}
 
 
 def test_an_evaluated_fact_is_no_evidence_for_itself(married):
@@ -135,10 +136,14 @@ def test_a_graphs_known_answers_come_first_with_their_fact(married):
 
 def test_a_reader_can_recount_every_reason_on_a_graph():
     kb = random_kb(facts=500, entities=25, relations=2, roles=3, max_arity=3).unique()
-    predictor, facts, kinds = tn.fit(kb, **QUICK), list(as_labels(kb)), set()
-    for fact in range(25):
+    predictor, facts, kinds = (
+        tn.fit(kb, model="patterns", progress=False),
+        list(as_labels(kb)),
+        set(),
+    )
+    for fact in range(60):
         relation, ((role, _), *given) = kb.labels(fact)
-        for reason in chain(*predictor.predict(relation, role, given, 8).evidence):
+        for reason in chain(*predictor.predict(relation, role, given, 25).evidence):
             text = str(reason)
             if not (
                 said := re.match(r"(\w+) is '(\w+)' in .*? of (r\d)([^,]*(?:, q[^,]*)*)(.*)", text)
@@ -209,7 +214,7 @@ def test_a_listed_scorer_is_weighed_and_saved(layout, monkeypatch, tmp_path):
     parts = tn.read(
         frame, layout=layout, exclude=["relation"] if layout == "table" else None
     ).split(test=0.2)
-    options = {**QUICK, "epochs": 1, "lr": 1e-6}
+    options = {**QUICK, "epochs": 1, "lr": 1e-6, "effort": "quick"}
     before = tn.fit(*parts, **options).evaluate()["mean_rank"]
     monkeypatch.setitem(SCORERS, "parity", Parity)
     (predictor := tn.fit(*parts, **options)).save(tmp_path)

@@ -4,13 +4,24 @@ from collections import Counter, defaultdict
 
 import numpy as np
 import pytest
+import torch
 from helpers import as_ids, random_kb
 
+import torch_nary as tn
 from torch_nary.data import KnowledgeBase, QueryBatch
 from torch_nary.evidence import FactIndex
+from torch_nary.evidence.graph.linked import answer_is_linked
 from torch_nary.evidence.graph.matches import new_buffer
-from torch_nary.evidence.graph.patterns import CASES, QUERIES, RIGHT, count_patterns, sample_slots
-from torch_nary.evidence.graph.walk import ANALOGY, ECHO, LINK, PATH, walk
+from torch_nary.evidence.graph.patterns import (
+    CASES,
+    QUERIES,
+    RIGHT,
+    Counted,
+    count_patterns,
+    sample_slots,
+)
+from torch_nary.evidence.graph.shortlist import shortlist
+from torch_nary.evidence.graph.walk import ANALOGY, ECHO, KIN, LINK, LONG_PATH, PATH, PEER, walk
 
 
 def opened(facts):
@@ -49,21 +60,22 @@ def naive_matches(facts, hidden, relation, role, visible):
                         matches[PATH, link, name, entry, r, end in seen, end in linked].add(end)
 
     for (name, open_role, rest), members in groups.items():
-        answers = {e for _, e in members}
+        answers = {e for f, e in members if f != hidden}
         common = len(answers & known)
-        if open_role == role and common and hidden not in {f for f, _ in members}:
+        if open_role == role and common:
             likeness = (int(np.log2(common)), 4 * common // len(answers), 3 * common // len(known))
             for e in answers:
                 matches[ANALOGY, name, shared(rest), likeness, e in seen, e in linked].add(e)
     return {(relation, role, *p): found - known for p, found in matches.items() if found - known}
 
 
-def walked(index, slot):
-    buffer = new_buffer(index.graph)
-    patterns, matches = walk(
-        index.graph, index.queries(QueryBatch.of_slots(index.kb, np.array([slot])), True), 0, buffer
+def walked(index, slot, far=False, query=None):
+    buffer, query = (
+        new_buffer(index.graph),
+        query or QueryBatch.of_slots(index.kb, np.array([slot])),
     )
-    assert not buffer.mark.any() and not buffer.overlap.any()
+    patterns, matches = walk(index.graph, index.queries(query, slot >= 0), 0, buffer, far)
+    assert not buffer.mark.any() and not buffer.overlap.any() and not buffer.votes.any()
     matches = matches[matches["counts"] > 0]
     return [
         (patterns["kind"][p], sorted(matches["entity"][matches["pattern"] == p]))
@@ -98,6 +110,54 @@ def test_counts_leave_each_fact_out(index):
     patterns = count_patterns(index, [(index.kb, np.arange(len(index.kb.role)))])
     ours = patterns.counts[:, [RIGHT, CASES, QUERIES]].tolist()
     assert sorted(ours) == sorted(row.tolist() for row in expected.values() if row[0])
+
+
+@pytest.mark.parametrize(
+    ("kind", "facts", "expected"),
+    [
+        (LONG_PATH, "ann in b, b in c, c in d, d in e", {"d"}),
+        (PEER, "ann in b, bob in b, bob likes tea, cy in c, cy likes rum", {"tea"}),
+        (KIN, "ann likes tea, tea is hot, soup is hot, ice is cold", {"soup"}),
+    ],
+)
+def test_what_only_a_far_walk_suggests(kind, facts, expected):
+    kb = tn.read(
+        [fact.split() for fact in f"ann likes it, {facts}".split(",")], layout="statements"
+    )
+    found = [
+        [e for k, own in walked(indexed(kb), 1, far) if k == kind for e in own]
+        for far in (False, True)
+    ]
+    assert not found[0] and {kb.vocabulary.entities[e] for e in found[1]} == expected
+
+
+def test_a_far_walk_sees_nothing_of_the_hidden_fact(index):
+    kb, kinds = index.kb, set()
+    for slot in range(len(kb.role)):
+        rest = indexed(kb.select(np.arange(len(kb)) != kb.fact[slot]))
+        query = QueryBatch.of_slots(kb, np.array([slot]))
+        hidden, absent = walked(index, slot, True), walked(rest, -1, True, query)
+        # A long path goes on from the first of several equal paths, whose order may differ.
+        assert {(k, e) for k, own in hidden for e in own} == {
+            (k, e) for k, own in absent for e in own
+        }
+        kinds |= {kind for kind, _ in hidden}
+        linked = any(k == LINK and query.answer[0] in own for k, own in absent)
+        assert linked == answer_is_linked(index, query, True)[0] or query.answer[0] in query.entity
+    assert len(kinds) == 7
+
+
+def test_a_query_is_listed_as_if_it_had_not_been_counted(index):
+    kb, slots = index.kb, np.arange(len(index.kb.role))
+    counted = Counted(index, [(kb, slots)], True, None)
+    for slot in slots[::9]:
+        query = QueryBatch.of_slots(kb, slots[[slot]])
+        others = count_patterns(index, [(kb, np.delete(slots, slot))], True)
+        ours, expected = (
+            shortlist(index, patterns, query, torch.arange(9.0)[None], 1.0, True, weight)[0]
+            for patterns, weight in ((counted.patterns, counted.weight(query)), (others, None))
+        )
+        torch.testing.assert_close(ours, expected, atol=1e-3, rtol=0)
 
 
 def test_a_hub_is_sampled_whatever_the_order_of_its_facts_and_keeps_its_rare_roles():

@@ -4,14 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import ENCODERS, HEADS
+from helpers import ENCODERS, HEADS, WITH_VECTORS
 from tables import noise, orders
 from torch.testing import assert_close
 from triples import random_triples
 
 import torch_nary as tn
 from torch_nary.data import QueryBatch, align
-from torch_nary.models import MODELS
 
 QUICK = {"epochs": 1, "progress": False}
 TABLE = pd.read_csv(tn.datasets.EXAMPLE)
@@ -97,7 +96,7 @@ def test_facts_that_are_nearly_all_unknown_are_a_mistake(predictor, cast):
         tn.fit(cast[0], cast[1], other, **QUICK)
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", WITH_VECTORS)
 def test_a_start_keeps_its_scores_and_gains_new_labels(name):
     old = random_triples(facts=150, entities=20, relations=2).unique()
     start = tn.fit(old, model=name, dim=12, evidence=False, **QUICK)

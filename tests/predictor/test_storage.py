@@ -27,7 +27,9 @@ def assert_same(first, second):
 @pytest.mark.parametrize("name", MODELS)
 def test_round_trip(cast, name, tmp_path):
     parts = [kb.select(slice(60)).star_to_clique() for kb in cast] if name in BINARY else cast
-    predictor = tn.fit(*parts, model=name, epochs=1, dim=12, progress=False)
+    predictor = tn.fit(
+        *parts, model=name, epochs=1, dim=None if name == "patterns" else 12, progress=False
+    )
     predictor.save(tmp_path / "runs" / name)
     loaded = tn.load(tmp_path / "runs" / name)
     assert_same(predictor, loaded)

@@ -4,14 +4,13 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from helpers import ENCODERS, HEADS, as_facts, random_kb
+from helpers import ENCODERS, HEADS, WITH_VECTORS, as_facts, random_kb
 from torch.testing import assert_close
 from triples import random_triples
 
 import torch_nary as tn
 from torch_nary import nn
 from torch_nary.loader.epochs import fact_weights
-from torch_nary.models import MODELS
 from torch_nary.models.recipes import ogb_model
 from torch_nary.train import Settings
 from torch_nary.train.step import Step
@@ -46,7 +45,7 @@ def test_every_loss_learns(cast, loss):
     assert gain(model, cast, epochs=20, passes=12, lr=0.03) > 0.1
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", WITH_VECTORS)
 def test_the_seed_decides_the_result(name):
     kb = random_triples(facts=2000, entities=500)  # Enough for kernels to run on several threads.
     state = torch.get_rng_state()

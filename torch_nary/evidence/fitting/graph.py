@@ -12,6 +12,7 @@ from torch import Tensor
 
 from torch_nary.data import KnownAnswers, QueryBatch
 from torch_nary.evaluate import Scorer, fit_scale
+from torch_nary.evaluate.calibration import sample_slots
 from torch_nary.evidence.evidence import Evidence
 from torch_nary.evidence.fitting.base import PARTIAL, RERANKER, Fitting
 from torch_nary.evidence.fitting.effort import Effort
@@ -214,7 +215,7 @@ class GraphFitting(Fitting):
     @cached_property
     def _valid(self) -> QueryBatch:
         valid = self.valid.select(~self.valid.among(self.kb))
-        return QueryBatch.of_slots(valid, self.rng.permutation(len(valid.role))[:_VALID])
+        return QueryBatch.of_slots(valid, sample_slots(valid, _VALID))
 
     @cached_property
     def _linked_share(self) -> float:

@@ -215,21 +215,23 @@ def _analogies(graph: WalkGraph, query: _Query, buffer: MatchBuffer, kind: int) 
     hidden_end = hidden + slots[hidden].arity if hidden >= 0 else hidden
     for group in _likest_groups(graph, query, buffer, kind):
         members = graph.members[graph.group_start[group] : graph.group_start[group + 1]]
-        read, common, entry, own = min(len(members), _MEMBERS), 0, 0, False
+        read, common, entry, own = min(len(members), _MEMBERS), 0, 0, 0
         for j in range(read):
-            own |= hidden <= members[j, 0] < hidden_end
-            if mark[members[j, 1]] & KNOWN:
+            if hidden <= members[j, 0] < hidden_end:
+                own += 1
+            elif mark[members[j, 1]] & KNOWN:
                 common, entry = common + 1, members[j, 0]
-        if own or not common:
+        if not common:
             continue
         key, matched, covers, _ = _overlap(graph, query, mark, entry - slots[entry].place, entry)
-        theirs, ours = common / read, min(common * len(members) / read / len(query.known), 1)
+        theirs = common / (read - own)
+        ours = min(common * (len(members) - own) / (read - own) / len(query.known), 1)
         if kind == KIN:  # As for peers, the other query's roles are left out.
             key = mix(query.key, -9 - matched)
         key = mix(mix(mix(key, -2 - min(int(np.log2(common)), 3)), int(4 * theirs)), int(3 * ours))
         for j in range(read):
             s, e = members[j, 0], members[j, 1]
-            if is_candidate(buffer, e):
+            if is_candidate(buffer, e) and not hidden <= s < hidden_end:
                 pattern = (mix(key, mark[e]), kind, matched)
                 record_match(buffer, pattern, e, (common, entry, s, covers), (theirs * ours) ** 2)
 
