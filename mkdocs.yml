@@ -16,6 +16,7 @@ nav:
   - The report: report.md
   - Models: models.md
   - Evidence: evidence.md
+  - New graphs: new-graphs.md
   - Evaluation: evaluation.md
   - Layers: layers.md
   - In a PyG project: pyg.md

@@ -49,6 +49,7 @@ class _Heads(Head):
         super().__init__()
         self.parts, self._heads = ModuleList(heads), list(heads)
         self.keyed = any(head.keyed for head in heads)
+        self.binary = any(head.binary for head in heads)
         self.accepts_partial = all(head.accepts_partial for head in heads)
 
     def candidates(self, x: Tensor) -> Tensor:

@@ -51,7 +51,7 @@ def fit(
     """Trains a model on ``train``.
 
     A named model leaves out the columns that cannot be predicted, and logs a warning for each.
-    Ctrl-C ends training with a warning, and returns the best model so far.
+    Ctrl-C ends training with a warning, and returns the best entity vectors so far, if any.
 
     Args:
         train: The facts to learn from.
@@ -116,8 +116,11 @@ def fit(
             _check_size(model, train)
         if evidence is None:
             evidence = bool(start.evidence) if start else name in models.WITH_EVIDENCE
-        if not model.members and (not evidence or loss is not None):
-            raise InputError(f"{name!r} has no vectors: it needs its evidence, and takes no loss.")
+        if not model.members and (not evidence or loss or settings.get("checkpoint")):
+            raise InputError(
+                f"This {name} model has no vectors: it needs its evidence, and takes no loss or "
+                "checkpoint."
+            )
         if effort != "normal" and not evidence and name != "default":
             raise InputError(f"effort is for models with evidence. Give {name!r} more epochs=.")
         trained = start or any(getattr(part, "vocabulary", None) for part in model.modules())

@@ -339,8 +339,10 @@ class Predictor:
     def on(self, facts: KnowledgeBase) -> "Predictor":
         """The same model on other facts, whose entities are the only candidates.
 
-        Relations and roles meet by label. Entity vectors step aside, and patterns are counted on
-        the new facts too, so those may bring new relations. A model that needs its vectors refuses.
+        Relations and roles meet by label. ``hcnet`` moves as it is. ``default`` and ``patterns``
+        leave their vectors behind, count patterns on the new facts too, and adapt to them for some
+        seconds, so those may bring new relations. A model that needs its vectors refuses.
+        This predictor stays as it is.
         """
         check_facts(facts=facts)
         model, evidence, facts = moved(self._snapshot.trained, facts)

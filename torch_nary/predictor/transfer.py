@@ -54,7 +54,7 @@ def _adapted(evidence: Evidence, graph: GraphEvidence, facts: KnowledgeBase, see
     job = (VectorFree(), VectorFree(), facts, none, settings, seed, Callback())
     effort = adapting(evidence.network.shape if evidence.network else None)
     with torch.random.fork_rng([]), torch.inference_mode(False):
-        torch.manual_seed(seed)
+        torch.default_generator.manual_seed(seed)
         return GraphFitting(*job).run(effort, evidence, graph.patterns)
 
 
