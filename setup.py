@@ -33,8 +33,10 @@ setup(
         "rich>=13.9",
         "safetensors>=0.5",
         "typer>=0.16",
+        "xxhash>=3.4",
     ],
     extras_require={
+        "text": ["transformers>=4.45"],
         "ogb": ["ogb>=1.3.6"],
         "report": ["matplotlib>=3.8", "scikit-learn>=1.5"],
         "tensorboard": ["tensorboard"],

@@ -43,6 +43,10 @@ Changes = Annotated[
 Out = Annotated[Path | None, Option(metavar="FILE", help=f"Also write {_FORMATS}")]
 Files = Annotated[list[Path], Argument(metavar="FILE...", help="Files of facts.")]
 Effort = Annotated[str, Option(help="The time that goes into accuracy: quick, normal or best.")]
+Text = Annotated[
+    str | None,
+    Option(metavar="MODEL", help="A sentence model that reads text, in place of n-grams."),
+]
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else.")]
 
 
@@ -74,6 +78,7 @@ def fit(
     tensorboard: Annotated[
         Path | None, Option(metavar="DIR", help="Where to log each epoch for TensorBoard.")
     ] = None,
+    text: Text = None,
     changes: Changes = None,
     seed: Annotated[int, Option(min=0, help="Seeds the training, and the split of a file.")] = 0,
     device: Device = "cpu",
@@ -113,6 +118,7 @@ def fit(
         seed=seed,
         device=device,
         paper=paper,
+        text=text,
         **chosen,
     )
     interrupted = predictor.record.get("interrupted")
@@ -286,6 +292,7 @@ def complete(
     min_probability: Annotated[float, Option(help="Leave less likely cells empty.")] = 0,
     time_budget: Annotated[float | None, Option(help="The seconds that fitting may take.")] = None,
     effort: Effort = "normal",
+    text: Text = None,
     seed: Annotated[int, Option(min=0, help="Seeds the fit.")] = 0,
     device: Device = "cpu",
     json: Json = False,
@@ -303,7 +310,7 @@ def complete(
         )
     else:
         options = reading | {"time_budget": time_budget, "seed": seed, "device": device}
-        options["effort"] = effort
+        options |= {"effort": effort, "text": text}
         done = fit_and_complete(table, out, fill or None, min_probability, options)
     remark(*done.notes, f"Cells filled: {done.filled:,}. Wrote {out}.")
     if json:

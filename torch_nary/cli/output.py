@@ -103,6 +103,8 @@ def show_answers(answers: "pd.DataFrame") -> None:
     show_table(list(figures.columns), figures.itertuples(index=False))
     if "evidence" in answers and (reasons := list(filter(None, map(_best, answers["evidence"])))):
         show_lines("", *reasons)
+    if isinstance(answers.attrs.get("median"), str):
+        show_lines("Median: {median}. The 80% interval: {low} to {high}.".format(**answers.attrs))
     if isinstance(unseen := answers.attrs.get("unseen"), float):
         print(f"A value that no row has yet: {unseen:.3f}")
 
@@ -139,7 +141,7 @@ def show_summary(summary: dict[str, Any]) -> None:
     """The counts, and then each role."""
     remark(*summary.pop("notes"))
     roles, unpredictable = summary.pop("by_role"), summary.pop("unpredictable")
-    rows = []
+    rows, joins = [], summary.pop("joins")
     for name, value in summary.items():
         if not isinstance(value, dict):
             rows.append((name, value))
@@ -148,11 +150,17 @@ def show_summary(summary: dict[str, Any]) -> None:
     show_table(["", "found"], rows)
     print()
     listed = list(roles.items())[:_LISTED]
-    show_table(["role", "type", "slots", "values"], [(name, *r.values()) for name, r in listed])
+    show_table(
+        ["role", "type", "kind", "slots", "values"], [(name, *r.values()) for name, r in listed]
+    )
     if len(roles) > _LISTED:
         print(f"These are {_LISTED} of {len(roles):,} roles. --json has all roles and relations.")
     for name, kind in unpredictable.items():
         show_lines(f"The column {name} cannot be predicted: it holds {kind}.")
+    for join in joins:
+        show_lines(
+            "{column} seems to refer to {key}. Join them with --type {option}".format(**join)
+        )
 
 
 def _cell(value: Any) -> str:

@@ -44,6 +44,7 @@ READ_OPTIONS = {
     "exclude": _many("--exclude", "COLUMN", "A column not to read."),
     "keep": _many("--keep", "COLUMN", "A column to keep even if it cannot be predicted."),
     "types": _many("--type", "COLUMN=TYPE", "A column's type."),
+    "kinds": _many("--kind", "COLUMN=KIND", "label, text, number, date, time, day-first, ..."),
     "multi": _many("--multi", "COLUMN=MARK", "What separates the values in a column's cells."),
     "bins": _many("--bins", "COLUMN=N", "Bins for numbers: how many, or edges such as 18,65."),
     "missing": _many("--missing", "LABEL", "A label that stands for an empty cell."),
@@ -92,8 +93,8 @@ def open_sources(sources: list[str], **reading: Any) -> "list[KnowledgeBase]":
 
 
 def _parsed(name: str, value: Any) -> Any:
-    if name in ("types", "multi"):
-        return dict(pairs("--type" if name == "types" else "--multi", value))
+    if name in ("types", "kinds", "multi"):
+        return dict(pairs(f"--{name.removesuffix('s')}", value))
     if name == "bins":
         return {column: _bins(text) for column, text in pairs("--bins", value)}
     return "\t" if (name, value) == ("delimiter", r"\t") else value

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from torch_nary.context.new_entities import is_inductive, with_new_entities
 from torch_nary.data import KnowledgeBase, KnownAnswers, QueryBatch, Vocabulary, share_vocabulary
+from torch_nary.data.anchors import Anchors
 from torch_nary.data.fact_nodes import group_keys
 from torch_nary.data.roles import repeated_roles, usual_roles
 from torch_nary.errors import InputError
@@ -60,10 +61,20 @@ class Trained:
         return repeated_roles(self.train)
 
     @cached_property
+    def anchors(self) -> Anchors:
+        """The values that training saw in place of all others, if ``fit`` trained the model."""
+        return Anchors.of(self.train) if self.record.get("anchored") else Anchors({})
+
     @torch.no_grad()
+    def encode(self, kb: KnowledgeBase, hidden: Tensor | None = None) -> Tensor:
+        """The encoder's output on a graph of facts, of which some may be ``hidden``."""
+        x = self.model.vectors(self.anchors.snap(kb).to_hetero_data, hidden)
+        return self.anchors.spread(x, kb.vocabulary)
+
+    @cached_property
     def vectors(self) -> Tensor:
         """The encoder's output on the training facts."""
-        return self.model.vectors(self.train.to_hetero_data)
+        return self.encode(self.train)
 
     @cached_property
     def scorer(self) -> EmbeddingScorer:
@@ -146,16 +157,16 @@ class Context:
             and is_inductive(model.encoder, self.train.vocabulary)
         ):
             known = self.facts.select(self.facts.expressible_in(self.train.vocabulary))
-            return model.vectors(known.to_hetero_data)
+            return trained.encode(known)
         if self.train_count is not None and model.encoder.uses_graph:
             hidden = torch.from_numpy(np.flatnonzero(self.train_count <= 0))
-            x = model.vectors(self.train.to_hetero_data, hidden)
+            x = trained.encode(self.train, hidden)
         else:
             x = trained.vectors
         x = with_new_entities(x, model.head, lambda: trained.scale, self.train, extra)
         if isinstance(model.encoder, NodePiece) and len(extra):
             x = x.index_copy(0, *model.encoder.unseen(self.facts.to_hetero_data()))
-        return x
+        return trained.anchors.spread(x, self.vocabulary) if grown else x
 
     @cached_property
     def embedding_scorer(self) -> EmbeddingScorer:
@@ -227,5 +238,6 @@ class Context:
         """A scorer that is told the group of each fact of ``kb``, which its answer decides."""
         if not isinstance(head := self.trained.model.head, GmTransH) or self.evidence:
             raise InputError("oracle=True is for m-transh-id and Gm-TransH, without evidence.")
-        keys = group_keys(kb, among=self.train)
+        snap = self.trained.anchors.snap
+        keys = group_keys(snap(kb), among=snap(self.train))
         return EmbeddingScorer(head, self.vectors, self.vocabulary, keys=keys)

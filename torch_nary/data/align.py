@@ -57,8 +57,13 @@ def align(kb: KnowledgeBase, onto: Vocabulary, grow: bool = False) -> KnowledgeB
     kind = np.array([r.type for r in roles])[role[kb.role]]
     typed, slot = np.unique(kb.entity * len(type_id) + kind, return_inverse=True)
     entities = dict(onto.entity_ids)
-    pairs = (divmod(code, len(type_id)) for code in typed.tolist())
-    entity = _ids(entities, ((kind, onto.spelling(kind, own.entities[e])) for e, kind in pairs))
+    used, kinds = np.divmod(typed, len(type_id))
+    labels = np.array(own.entities, object)[used]
+    for one in np.unique(kinds).tolist():
+        at = np.flatnonzero(kinds == one)
+        source = own.forms.get(own.entity_types[used[at[0]]])
+        labels[at] = onto.spellings(one, labels[at].tolist(), source)
+    entity = _ids(entities, zip(kinds.tolist(), labels.tolist(), strict=True))
 
     vocabulary = replace(
         onto,

@@ -1,6 +1,6 @@
-"""The columns of a table that cannot be predicted."""
+"""The columns of a table whose labels cannot be predicted: row ids, free text and measurements."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,17 +9,33 @@ from torch_nary.data.align import align
 from torch_nary.data.knowledge_base import KnowledgeBase
 from torch_nary.data.ragged import distinct
 from torch_nary.data.roles import without_roles
-from torch_nary.data.schema import WHOLE, as_number
+from torch_nary.data.values import Form
+from torch_nary.data.values.form import sampled
 
 _FEWEST = 20  # Cells. In a shorter column, values may fail to recur by chance.
-_SAMPLE = 500  # Labels that are looked at.
-_LEVELS = 100  # More distinct fractions than this are measurements, even if they recur.
 _WORDS = 5  # In a label, on average, from which it is a sentence and no name.
-_MEASUREMENT = "a continuous measurement"
+_MANY = 20_000  # Distinct values.
+
+
+def continuous_roles(kb: KnowledgeBase) -> np.ndarray:
+    """A mask of the roles of free text, and of those whose next value is mostly a new one.
+
+    Counting equal labels says little there, so a number is estimated and not ranked.
+    """
+    vocabulary, rows = (
+        kb.vocabulary,
+        np.bincount(kb.entity, kb.whole_rows[kb.fact], kb.num_entities),
+    )
+    kinds = []
+    for kind, form in vocabulary.forms.items():
+        own = rows[vocabulary.candidates[kind]]
+        if not form.style or 2 * (own == 1).sum() > own.sum() or np.count_nonzero(own) > _MANY:
+            kinds.append(kind)
+    return np.isin(vocabulary.role_type, kinds)
 
 
 def unpredictable(kb: KnowledgeBase) -> dict[int, str]:
-    """What each such role holds: a row id, free text or a continuous measurement."""
+    """What each role holds that has neither values nor labels that recur: ids or free text."""
     vocabulary = kb.vocabulary
     if vocabulary.layout != "table":
         return {}
@@ -29,33 +45,51 @@ def unpredictable(kb: KnowledgeBase) -> dict[int, str]:
     ends = np.bincount(kb.role, minlength=kb.num_roles).cumsum()
     found = {}
     for role, cells in enumerate(np.split(kb.entity[kb.role.argsort(kind="stable")], ends[:-1])):
-        if rows[role] >= _FEWEST and vocabulary.roles[role].name not in vocabulary.schema.keep:
-            values = distinct(cells)
-            labels = [vocabulary.entities[e] for e in values[:: len(values) // _SAMPLE + 1]]
-            if kind := _kind(labels, len(values), once[cells].sum() / rows[role]):
-                found[role] = kind
+        name, _, kind = vocabulary.roles[role]
+        if rows[role] < _FEWEST or name in vocabulary.schema.keep or kind in vocabulary.forms:
+            continue
+        unrepeated = once[cells].sum() / rows[role]
+        words = np.mean([len(vocabulary.entities[e].split()) for e in sampled(distinct(cells))])
+        if unrepeated > 0.5 and words >= _WORDS:
+            found[role] = "free text"
+        elif unrepeated > 0.9:
+            found[role] = "a row id or other values that never recur"
     return found
 
 
-def predictable(parts: Sequence[KnowledgeBase]) -> tuple[list[KnowledgeBase], list[str]]:
+def predictable(
+    parts: Sequence[KnowledgeBase],
+    informative: Callable[[KnowledgeBase, np.ndarray], object] | None = None,
+) -> tuple[list[KnowledgeBase], list[str]]:
     """Parts on one vocabulary, without the columns that cannot be predicted; and notes on that.
 
-    The first part, which is train, decides. Rows that differed only there add up.
+    The first part, which is train, decides. Rows that differed only there add up. A column whose
+    slots are ``informative`` about the rest of their rows stays, as text.
     """
-    if parts[0].vocabulary.layout != "table":
-        return list(parts), []
-    if not (found := unpredictable(parts[0])):
+    if not (found := unpredictable(train := parts[0])):
         return list(parts), []
     whole = KnowledgeBase.joined(*parts)
-    vocabulary, dropped = whole.vocabulary, np.isin(np.arange(whole.num_roles), list(found))
+    vocabulary = whole.vocabulary
+    alone = np.bincount(vocabulary.role_type)[vocabulary.role_type] == 1
+    texts = [
+        r
+        for r in found
+        if informative and alone[r] and informative(train, np.flatnonzero(train.role == r))
+    ]
+    dropped = np.isin(np.arange(whole.num_roles), list(found.keys() - texts))
     left = np.bincount(vocabulary.role_relation[~dropped], minlength=whole.num_relations)
     dropped &= left[vocabulary.role_relation] > 1
     notes = [
-        _note(vocabulary.role_label(role), kind, dropped[role]) for role, kind in found.items()
+        _note(vocabulary.role_label(role), kind, dropped[role], role in texts)
+        for role, kind in found.items()
     ]
     names = np.array([role.name for role in vocabulary.roles], object)
-    left_out = sorted({*vocabulary.schema.left_out, *names[dropped]})
-    schema = replace(vocabulary.schema, left_out=left_out, keep=sorted(set(names[~dropped])))
+    schema = replace(
+        vocabulary.schema,
+        left_out=sorted({*vocabulary.schema.left_out, *names[dropped]}),
+        keep=sorted(set(names[~dropped])),
+        forms={**vocabulary.schema.forms, **{names[role]: Form() for role in texts}},
+    )
     narrow = replace(without_roles(whole, dropped).vocabulary, schema=schema)
     kept = [replace(align(part, narrow).unique(), notes=()) for part in parts]
     if lost := whole.num_rows - sum(part.num_rows for part in kept):
@@ -63,18 +97,9 @@ def predictable(parts: Sequence[KnowledgeBase]) -> tuple[list[KnowledgeBase], li
     return kept, notes
 
 
-def _note(column: str, kind: str, dropped: bool) -> str:
+def _note(column: str, kind: str, dropped: bool, text: bool) -> str:
+    if text:
+        return f"The column {column!r} is read as text: it helps to fill others, and is not filled."
     if not dropped:
         return f"The column {column!r} holds {kind}. It stays, because a fact needs two columns."
-    or_bins = ", or group it with bins= (--bins)" if kind == _MEASUREMENT else ""
-    return f"Left out the column {column!r}: it holds {kind}. Keep it with keep= (--keep){or_bins}."
-
-
-def _kind(labels: list[str], count: int, unrepeated: float) -> str | None:
-    numbers = [label for label in labels if as_number(label) is not None]
-    fractions = sum(not WHOLE.fullmatch(label) for label in numbers)
-    if 2 * fractions > len(labels) and (unrepeated > 0.5 or count > _LEVELS):
-        return _MEASUREMENT
-    if unrepeated > 0.5 and np.mean([len(label.split()) for label in labels]) >= _WORDS:
-        return "free text"
-    return "a row id or other values that never recur" if unrepeated > 0.9 else None
+    return f"Left out the column {column!r}: it holds {kind}. Keep it with keep= (--keep)."

@@ -1,5 +1,6 @@
 """Queries, which are facts with one slot open, and an index of their known answers."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -30,6 +31,8 @@ class QueryBatch:
         answer: ``[B]``, the entity that was in the open slot, or ``NONE``.
         fact: ``[B]``, the fact that the query was made from, or ``NONE``.
         unseen: ``[B]``, how many given slots were dropped because no fact has their entity.
+        novel: ``[B]``, if any query has some: its given values and texts that are no entity, as a
+            list of (role, label). They are among the ``unseen``.
     """
 
     vocabulary: Vocabulary
@@ -42,6 +45,7 @@ class QueryBatch:
     answer: np.ndarray
     fact: np.ndarray
     unseen: np.ndarray
+    novel: np.ndarray | None = None
 
     @classmethod
     def of_slots(cls, kb: KnowledgeBase, slots: np.ndarray) -> Self:
@@ -94,6 +98,7 @@ class QueryBatch:
         slots = expand(self.ptr[queries], self.size[queries])[1]
         whole = {name: getattr(self, name)[queries] for name in _PER_QUERY}
         ptr = pointers(self.size[queries])
+        whole["novel"] = None if self.novel is None else self.novel[queries]
         return replace(self, ptr=ptr, role=self.role[slots], entity=self.entity[slots], **whole)
 
     def joined(self, *others: "QueryBatch") -> Self:
@@ -101,6 +106,11 @@ class QueryBatch:
         parts = (self, *others)
         names = (*_PER_QUERY, "role", "entity", "size")
         arrays = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+        if any(part.novel is not None for part in parts):
+            each = [
+                np.full(len(part), None) if part.novel is None else part.novel for part in parts
+            ]
+            arrays["novel"] = np.concatenate(each)
         return replace(self, ptr=pointers(arrays.pop("size")), **arrays)  # type: ignore[arg-type]
 
     def keeping(self, slots: np.ndarray) -> Self:
@@ -113,6 +123,45 @@ class QueryBatch:
             return self
         more = np.bincount(self.query[unseen], minlength=len(self))
         return replace(self.keeping(~unseen), unseen=self.unseen + more)
+
+    def with_novel(self, slots: Sequence[tuple[int, int, str]]) -> Self:
+        """The queries with these (query, role, label) as their ``novel`` values."""
+        novel = np.full(len(self), None)
+        for query, role, label in slots:
+            novel[query] = [*(novel[query] or ()), (role, label)]
+        return replace(self, novel=novel if slots else None)
+
+    def novel_slots(self) -> list[tuple[int, int, str]]:
+        """The inverse of :meth:`with_novel`."""
+        each = enumerate(() if self.novel is None else self.novel.tolist())
+        return [(query, *slot) for query, slots in each for slot in slots or ()]
+
+    def given_values(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The query, the role and the coordinate of each visible or novel number or date."""
+        parts = [(self.query, self.role, self.vocabulary.coordinates[self.entity])]
+        query, role, value = map(np.concatenate, zip(*parts, *self._novel_values(), strict=True))
+        return query[known := np.isfinite(value)], role[known], value[known]
+
+    def with_nearest_values(self) -> Self:
+        """The queries with the nearest known value in the place of each novel one."""
+        vocabulary, queries = self.vocabulary, self
+        for query, role, value in self._novel_values():
+            if len(own := vocabulary.in_order[vocabulary.role_type[role[0]]]):
+                place = np.interp(value, vocabulary.coordinates[own], np.arange(len(own)))
+                queries = queries.with_slots(query, role, own[place.round().astype(int)])
+        return queries if queries is self else replace(queries, novel=None)
+
+    def _novel_values(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """As :meth:`given_values`, of the novel values of one role at a time."""
+        vocabulary, by_role = self.vocabulary, dict[int, list[tuple[int, str]]]()
+        for query, role, label in self.novel_slots():
+            if vocabulary.measured[role]:
+                by_role.setdefault(role, []).append((query, label))
+        for role, slots in by_role.items():
+            queries, labels = zip(*slots, strict=True)
+            value = vocabulary.forms[vocabulary.role_type[role]].read(labels)
+            if (known := np.isfinite(value)).any():
+                yield np.array(queries)[known], np.full(known.sum(), role), value[known]
 
     def with_slots(self, query: np.ndarray, role: np.ndarray, entity: np.ndarray) -> Self:
         """The queries with more visible slots, each of which belongs to one ``query``."""

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+from torch_nary.data.values import Form
 from torch_nary.errors import InputError, quoted
 
 # A comma before exactly three digits may be a decimal mark or group thousands, so it is neither.
@@ -34,6 +35,9 @@ class Schema:
         not_missing: The labels that never stand for an empty cell.
         markers_as_values: For each column, the markers such as ``NA`` that are values there, even
             if ``missing`` has them. With ``None``, as in older models, no marker is recognised.
+        forms: How each column of numbers, dates, times or free text writes them. In a graph, they
+            go by the name of the entities' type.
+        text_model: The sentence model that gives labels their vectors, in place of n-grams.
     """
 
     relation_column: str | None = None
@@ -45,6 +49,8 @@ class Schema:
     count_column: str | None = None
     not_missing: Sequence[str] = field(default_factory=list)
     markers_as_values: Mapping[str, Sequence[str]] | None = None
+    forms: Mapping[str, Form] = field(default_factory=dict)
+    text_model: str | None = None
 
     def binned(self, column: str, labels: Sequence[str]) -> Sequence[str]:
         """Each label's bin, if the column has bins. A bin includes its lower edge."""

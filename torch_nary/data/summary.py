@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from torch_nary.data.columns import unpredictable
+from torch_nary.data.joins import suggested_joins
 from torch_nary.data.knowledge_base import KnowledgeBase
 from torch_nary.data.roles import fillers
+from torch_nary.data.values import Form
 from torch_nary.data.vocabulary import SPLITS
 
 
@@ -39,6 +41,7 @@ def summarize(parts: Sequence[KnowledgeBase]) -> dict[str, Any]:
         "by_role": {
             vocabulary.role_label(i): {
                 "type": vocabulary.types[role.type],
+                "kind": _kind(vocabulary.forms.get(role.type)),
                 "slots": slots[i],
                 "values": values[i],
             }
@@ -47,6 +50,14 @@ def summarize(parts: Sequence[KnowledgeBase]) -> dict[str, Any]:
         "unpredictable": {
             vocabulary.role_label(i): kind for i, kind in unpredictable(whole).items()
         },
+        "joins": [
+            {
+                "column": vocabulary.role_label(role),
+                "key": vocabulary.role_label(key),
+                "option": f"{vocabulary.roles[role].name}={vocabulary.types[vocabulary.role_type[key]]}",
+            }
+            for role, key in suggested_joins(whole).items()
+        ],
         "notes": [note for kb in distinct for note in kb.notes],
     }
     if len(parts) == len(SPLITS):
@@ -58,3 +69,11 @@ def summarize(parts: Sequence[KnowledgeBase]) -> dict[str, Any]:
             )
         }
     return summary
+
+
+def _kind(form: Form | None) -> str:
+    """What a role is taken to hold, and for values, a sample that shows how they are read."""
+    if not form or not form.style:
+        return "text" if form else "label"
+    sample = {"number": 1234.5, "date": 20088.625, "time": 0.625}[form.kind]  # 2024-12-31 15:00
+    return f"{form.kind}, as {form.write(np.array([sample - 0.2 * (form.kind == 'date' and form.step == 1)]))[0]}"

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from torch_nary.data.schema import WHOLE, Schema
+from torch_nary.data.values import Form
 from torch_nary.errors import InputError, unknown
 
 SPLITS = ("train", "valid", "test")
@@ -123,17 +124,69 @@ class Vocabulary:
             raise unknown("role", name, roles)
         return roles[name]
 
-    def spelling(self, kind: int, label: str) -> str:
-        """A table's whole number keeps its ``.0`` only beside fractions, so either may be known."""
-        if self.layout == "table" and (whole := WHOLE.fullmatch(label)):
-            forms = (label, whole[1], f"{whole[1]}.0")
-            return next((form for form in forms if (kind, form) in self.entity_ids), label)
-        return label
+    @cached_property
+    def forms(self) -> dict[int, Form]:
+        """The form of each type that holds numbers, dates, times or free text."""
+        forms, table = self.schema.forms, self.layout == "table"
+        names = {r.type: r.name if table else self.types[r.type] for r in self.roles if forms}
+        return {kind: forms[name] for kind, name in names.items() if name in forms}
+
+    @cached_property
+    def measured(self) -> np.ndarray:
+        """A mask of the roles that hold numbers, dates or times."""
+        return np.isin(self.role_type, [kind for kind, form in self.forms.items() if form.style])
+
+    @cached_property
+    def coordinates(self) -> np.ndarray:
+        """Each entity's number, or its days since 1970 or since midnight. A label has NaN."""
+        values = np.full(len(self.entities), np.nan)
+        for kind, form in self.forms.items():
+            own = self.candidates[kind]
+            values[own] = form.read([self.entities[e] for e in own.tolist()])
+        return values
+
+    @cached_property
+    def in_order(self) -> dict[int, np.ndarray]:
+        """For each type with a form, its entities that have coordinates, by rising coordinate."""
+        values = self.coordinates
+        known = {k: self.candidates[k][np.isfinite(values[self.candidates[k]])] for k in self.forms}
+        return {kind: own[values[own].argsort(kind="stable")] for kind, own in known.items()}
+
+    def spellings(self, kind: int, labels: Sequence[str], source: Form | None = None) -> list[str]:
+        """Labels of a type as they are spelt here. Those of one new value get one spelling.
+
+        ``source`` is the form that they were read in, if that is known.
+        """
+        known, spelt = self.entity_ids, list(labels)
+        new = [i for i, label in enumerate(spelt) if (kind, label) not in known]
+        if not (form := self.forms.get(kind)) or not form.style:
+            # A table's whole number keeps its ``.0`` only beside fractions, so either may be known.
+            for i in new if self.layout == "table" else ():
+                if whole := WHOLE.fullmatch(spelt[i]):
+                    either = (whole[1], f"{whole[1]}.0")
+                    spelt[i] = next((x for x in either if (kind, x) in known), spelt[i])
+            return spelt
+        if not new and not source:
+            return spelt
+        source = source if source and source.kind == form.kind else form.as_in(spelt)
+        values, own = source.read(spelt), self.in_order[kind]
+        if source.agrees_with(form):
+            values = np.where(np.isnan(values), form.read(spelt), values)
+        at = np.append(own, -1)[self.coordinates[own].searchsorted(values)]
+        found = (np.append(self.coordinates, np.nan)[at] == values).tolist()
+        first: dict[float, str] = {}
+        for i in np.flatnonzero(np.isfinite(values)).tolist():
+            if found[i]:
+                spelt[i] = self.entities[at[i]]
+            else:
+                label = spelt[i] if source.agrees_with(form) else form.write(values[i : i + 1])[0]
+                spelt[i] = first.setdefault(values[i], label)
+        return spelt
 
     def entity_id(self, role: int, label: str) -> int:
         """The id of a label in a role, or an error that suggests the nearest labels."""
         name, _, kind = self.roles[role]
-        label = self.spelling(kind, self.schema.binned(name, [clean(label)])[0])
+        label = self.spellings(kind, self.schema.binned(name, [clean(label)]))[0]
         if (kind, label) in self.entity_ids:
             return self.entity_ids[kind, label]
         for other, known_as in enumerate(self.types):

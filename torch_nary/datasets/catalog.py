@@ -9,15 +9,25 @@ _HYPE = "ServiceNow/HypE/2fecf70ecc312ded4cc3f2539e34b41436a2a5a0/data"
 _GETD = "liuyuaa/GETD/cd81d1c4a3de810c8ff2d4fed600fcd34cd1bc6c/Nary%20code/data"
 _STARE = "migalkin/StarE/f40a5ee082d61851477e9870c21e991c7d91deb3/data/clean"
 _CODEX = "tsafavi/codex/3132e426c2a6b643b70bad679905a3a6270be440/data/triples"
+_TEMP = "JiapengWu/TeMP/53e90c1e337615cfaa91c2cbfb21e2ed53842104/interpolation"
+_HYNT = "bdi-lab/HyNT/b78654a36cee43f31396ccdc0cb801275e42bec2/data"
 _OPENKE = "thunlp/OpenKE/64c4ec8157abfc39112772e9825a349091da45f1/benchmarks"
 
 
 class Benchmark(NamedTuple):
-    """A layout, a folder under ``HOST``, and whether that folder holds OpenKE's id files."""
+    """A layout, and a folder under ``HOST``.
+
+    Attributes:
+        openke: Whether that folder holds OpenKE's id files.
+        values: Whether its papers take numbers and dates as values, and not as labels.
+        first_day: The date of day 0, if each line ends in the number of a day.
+    """
 
     layout: str
     folder: str
     openke: bool = False
+    values: bool = False
+    first_day: str = ""
 
 
 BENCHMARKS = {
@@ -32,6 +42,8 @@ BENCHMARKS = {
     "fb15k": Benchmark("statements", f"{_RAM}/FB15k"),
     "fb15k-237": Benchmark("statements", f"{_OPENKE}/FB15K237", openke=True),
     "wn18rr": Benchmark("statements", f"{_OPENKE}/WN18RR", openke=True),
+    "icews14": Benchmark("statements", f"{_TEMP}/icews14", values=True, first_day="2014-01-01"),
+    "hn-yg": Benchmark("statements", f"{_HYNT}/HN-YG", values=True),
 }
 
 

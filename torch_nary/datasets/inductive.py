@@ -57,7 +57,7 @@ def load_inductive(name: str, with_train: bool | None = None) -> InductiveSplit:
     with_train = benchmark.only_new if with_train is None else with_train
     parts = {}
     for file in locate(name):
-        kb = read(file, layout=benchmark.layout, deduplicate=False)
+        kb = read(file, layout=benchmark.layout, deduplicate=False, kinds={"*": "label"})
         parts[file.stem] = kb.with_vocabulary(replace(kb.vocabulary, benchmark=True))
     train, valid = share_vocabulary(
         parts["train"], parts.get("valid", parts["train"].select(slice(0)))

@@ -5,6 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from torch_nary.data import SPLITS, KnowledgeBase, clean, share_vocabulary
 from torch_nary.data.splits import check_overlap
 from torch_nary.datasets.catalog import BENCHMARKS, INDUCTIVE, OGB
@@ -45,6 +47,9 @@ def load(
         # A benchmark stays as published, repeats included, so that its figures compare.
         options |= {"layout": options.get("layout") or BENCHMARKS[name].layout}
         options |= {"deduplicate": False}
+        options = options if BENCHMARKS[name].values else {"kinds": {"*": "label"}} | options
+        if first_day := BENCHMARKS[name].first_day:
+            files = [_dated(file, first_day) for file in files]
     elif (folder := Path(source).expanduser()).is_dir():
         files = [_split_file(folder, split) for split in SPLITS]
     else:
@@ -59,9 +64,15 @@ def load(
     options.update(like=train, bins=None)
     rest = [read(file, **options) for file in files[1:]]
     train, valid, test = share_vocabulary(train, *rest)
-    for file, held_out in zip(files[1:], (valid, test), strict=True):
-        check_overlap(train, held_out, str(file))
+    for split, file, held_out in zip(SPLITS[1:], files[1:], (valid, test), strict=True):
+        check_overlap(train, held_out, split if named else str(file))
     return train, valid, test
+
+
+def _dated(file: Path, first_day: str) -> Any:
+    """The lines `s r o day` of a file of ids, with dates in place of the days."""
+    ids = np.loadtxt(file, np.int64, ndmin=2)
+    return np.c_[ids[:, :3].astype(str), (np.datetime64(first_day) + ids[:, 3]).astype(str)]
 
 
 def _split_file(folder: Path, split: str) -> Path:

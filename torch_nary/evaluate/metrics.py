@@ -16,7 +16,9 @@ class Metrics(dict[str, float]):
 
     Attributes:
         protocol: How the ranks were taken, in words.
-        ranks: The rank of each slot of the evaluated facts.
+        ranks: The rank of each slot of the evaluated facts, or NaN for a value that is not ranked.
+        errors: For each role of numbers or dates, the mean absolute ``error`` on its ``cells``, the
+            ``median_error`` of train's ``median``, and the ``coverage`` of the 80% intervals.
         weights: The count of each slot's fact, by which it enters the figures.
         fitted_share: The share of the evaluated facts that the model was trained on.
     """
@@ -30,11 +32,15 @@ class Metrics(dict[str, float]):
         rank_by_counts: Callable[[], tuple[np.ndarray, np.ndarray]] | None = None,
         trained_on: np.ndarray | None = None,
         filled: np.ndarray | None = None,
+        errors: dict[int, dict[str, Any]] | None = None,
     ) -> None:
         self.protocol, self.ranks, self.weights = protocol, ranks, kb.count[kb.fact]
-        super().__init__(summarize(ranks, self.weights))
+        super().__init__(summarize(ranks[ranked := np.isfinite(ranks)], self.weights[ranked]))
         self._kb, self._train, self._rank_by_counts = kb, train, rank_by_counts
         self._trained_on, self._filled = trained_on, filled
+        self.errors = {self._name(role): own for role, own in (errors or {}).items()}
+        forms, kind = kb.vocabulary.forms, kb.vocabulary.role_type
+        self._forms = {self._name(role): forms[kind[role]] for role in errors or ()}
         self.fitted_share = 0.0 if trained_on is None else kb.count @ trained_on / kb.num_rows
 
     @cached_property
@@ -74,18 +80,19 @@ class Metrics(dict[str, float]):
         )
         rows = np.bincount(kb.role[first], kb.whole_rows[kb.fact[first]], kb.num_roles)
         return {
-            vocabulary.role_label(role) if kb.num_relations > 1 else vocabulary.roles[role].name: {
+            self._name(role): {
                 "right": float(right[role] / cells[role]) if cells[role] else None,
                 "commonest": vocabulary.entities[usual[role]],
                 "share": float(common[role] / cells[role]) if cells[role] else None,
                 "cells": int(rows[role]),
             }
             for role in np.flatnonzero(usual >= 0).tolist()
+            if vocabulary.role_type[role] not in vocabulary.forms
         }
 
-    @property
+    @cached_property
     def in_words(self) -> list[str]:
-        """A sentence for each of the ``columns``, and one on rows that are not held out."""
+        """A sentence for each of the ``columns`` and ``errors``, and one on rows that are not held out."""
         kind = "cells" if self.fitted_share else "held-out cells"
         sentences = [
             f"{name}: complete is right in {c['right']:.0%} of {c['cells']:,} {kind}; "
@@ -94,6 +101,12 @@ class Metrics(dict[str, float]):
             else f"{name}: no held-out row has a value to check against."
             for name, c in self.columns.items()
         ]
+        for name, e in self.errors.items():
+            ours, theirs = (self._forms[name].amount(e[key]) for key in ("error", "median_error"))
+            sentences.append(
+                f"{name}: off by {ours} on average in {e['cells']:,} {kind}, where the median, "
+                f"{e['median']}, is off by {theirs}; the 80% interval holds {e['coverage']:.0%}."
+            )
         if sentences and self.fitted_share:
             sentences.append(
                 f"The model was fitted on {self.fitted_share:.0%} of these rows, so the figures "
@@ -124,7 +137,7 @@ class Metrics(dict[str, float]):
 
     def to_json(self) -> dict[str, Any]:
         """The figures, protocol, baseline, groups and columns, as ``json.dumps`` takes them."""
-        names = ("protocol", "baseline", "by", "columns")
+        names = ("protocol", "baseline", "by", "columns", "errors")
         return {**self, **{name: getattr(self, name) for name in names}}
 
     def __str__(self) -> str:
@@ -132,17 +145,26 @@ class Metrics(dict[str, float]):
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds the finished figures, and not the facts that they came from."""
-        self.to_json()
+        _ = self.to_json(), self.in_words
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+
+    def _name(self, role: int) -> str:
+        kb = self._kb
+        return (
+            kb.vocabulary.role_label(role)
+            if kb.num_relations > 1
+            else kb.vocabulary.roles[role].name
+        )
 
     def _grouped(
         self, group: np.ndarray, label: Callable[[int], str]
     ) -> dict[str, dict[str, float]]:
-        ids, index = np.unique(group, return_inverse=True)
-        count = np.bincount(index, self.weights)
+        ranked = np.isfinite(self.ranks)
+        ids, index = np.unique(group[ranked], return_inverse=True)
+        count = np.bincount(index, weights := self.weights[ranked])
         columns = {
-            name: (np.bincount(index, values * self.weights) / count).tolist()
-            for name, values in _per_query(self.ranks).items()
+            name: (np.bincount(index, values * weights) / count).tolist()
+            for name, values in _per_query(self.ranks[ranked]).items()
         } | {"queries": list(map(_plain, count))}
         rows = zip(ids.tolist(), *columns.values(), strict=True)
         return {label(i): dict(zip(columns, row, strict=True)) for i, *row in rows}

@@ -19,6 +19,7 @@ def rank_slots(
     kb: KnowledgeBase,
     known: KnownAnswers | None,
     scorable: np.ndarray | None = None,
+    ranked: np.ndarray | bool = True,
 ) -> np.ndarray:
     """Opens every slot of ``kb`` in turn, and ranks its entity. Ties take their mean rank.
 
@@ -27,8 +28,9 @@ def rank_slots(
         kb: The facts to rank. A ``FixedNegativesSplit`` is ranked against its own negatives alone.
         known: The true answers that do not compete, or ``None`` for raw ranks.
         scorable: A mask of the facts that the head can score. In others, all candidates tie.
+        ranked: A mask of the slots to rank. The others get NaN.
     """
-    ranks = np.empty(len(kb.entity))
+    ranks = np.full(len(kb.entity), np.nan)
     can_score = np.ones(len(ranks), bool) if scorable is None else scorable[kb.fact]
     if isinstance(kb, FixedNegativesSplit):
         ranks.fill(kb.negatives.shape[1] / 2 + 1)
@@ -37,10 +39,10 @@ def rank_slots(
             ranks[slots] = rank(scores, first, first.new_empty(2, 0)).numpy()
         return ranks
 
-    for slots, queries, scores in scorer.of_slots(kb, np.flatnonzero(can_score)):
+    for slots, queries, scores in scorer.of_slots(kb, np.flatnonzero(can_score & ranked)):
         ranks[slots] = rank(scores, *scorer.columns(queries, known), shard=scorer.shard).numpy()
 
-    tied = np.flatnonzero(~can_score)
+    tied = np.flatnonzero(~can_score & ranked)
     count = kb.vocabulary.num_candidates[kb.role[tied]]
     if known:
         count -= np.bincount(known.others(QueryBatch.of_slots(kb, tied))[0], minlength=len(tied))

@@ -119,7 +119,8 @@ class EmbeddingScorer(Scorer):
 
     @torch.no_grad()
     def scores(self, queries: QueryBatch) -> Tensor:
-        return self._candidates(int(queries.type[0])).score(self._query(self._batch(queries)))
+        batch = self._batch(queries.with_nearest_values())
+        return self._candidates(int(queries.type[0])).score(self._query(batch))
 
     @torch.no_grad()
     def score_fixed_negatives(

@@ -16,7 +16,8 @@ from torch_nary.evidence.indexes import Indexes
 from torch_nary.evidence.panel import Panel
 from torch_nary.evidence.reasons import Reason
 from torch_nary.evidence.reranker import under
-from torch_nary.evidence.table.evidence import TableEvidence
+from torch_nary.evidence.table.evidence import CellScorer, TableEvidence
+from torch_nary.evidence.values.model import ValueModel, WithValues
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Evidence:
         vector_free: For a graph's model with entity vectors, its evidence without them. It has
             the same patterns and network, and its own reranker and blend.
         uses_vectors: Whether the vectors proved to be of use. If not, ``vector_free`` answers.
+        values: The experts on numbers, dates and text, if the facts have any.
     """
 
     panel: Panel
@@ -38,6 +40,7 @@ class Evidence:
     blend: Blend | None = None
     vector_free: "Evidence | None" = None
     uses_vectors: bool = True
+    values: ValueModel | None = None
 
     @property
     def graph(self) -> GraphEvidence | None:
@@ -46,6 +49,10 @@ class Evidence:
 
     def scorer(self, model: Scorer | None, facts: Indexes) -> Scorer:
         """Log-probabilities, from the head's scores if there is a ``model``, and from ``facts``."""
+        scorer = self._of_labels(model, facts)
+        return WithValues(scorer, self.values, facts) if self.values else scorer
+
+    def _of_labels(self, model: Scorer | None, facts: Indexes) -> Scorer:
         if self.vector_free and not self.uses_vectors:
             return self.vector_free.scorer(None, facts)
         scorer = self.before_network(model, facts)
@@ -56,7 +63,8 @@ class Evidence:
     def before_network(self, model: Scorer | None, facts: Indexes) -> Scorer:
         """The log-probabilities that the network corrects."""
         if isinstance(self.counted, TableEvidence):
-            return self.counted.scorer(model and self.panel.scorer(model, facts), facts)
+            model = model and self.panel.scorer(model, facts)
+            return CellScorer(self.counted, model, facts, values=self.values)
         model = self.panel.scorer(model, facts) if model else Popularity(facts)
         return self.counted.scorer(model, facts) if self.counted else model
 
@@ -84,6 +92,9 @@ class Evidence:
         number, free = self.panel.weight.new_tensor, self.vector_free
         state = {f"scorer.{name}": number(i) for i, name in enumerate(self.panel.members)}
         state |= self.counted.state_dict() if self.counted else {}
+        state |= (
+            {f"values.{k}": v for k, v in self.values.state_dict().items()} if self.values else {}
+        )
         state |= {} if self.uses_vectors else {"vectors_unused": number(1)}
         modules: dict[str, Module | None] = {
             "panel": self.panel,
@@ -113,7 +124,8 @@ class Evidence:
         kind = TableEvidence if "table.scale" in state else GraphEvidence
         counted = kind.from_state_dict(state) if state.keys() & {"table.scale", "keys"} else None
         network = Network.from_state_dict(own) if (own := under("network.", state)) else None
-        evidence = cls(panel, counted, network, blend("blend."))
+        values = ValueModel.from_state_dict(own) if (own := under("values.", state)) else None
+        evidence = cls(panel, counted, network, blend("blend."), values=values)
         if not (graph := evidence.graph) or not (own := under("free.reranker.", state)):
             return evidence
         graph = GraphEvidence(graph.patterns, GraphReranker.from_state_dict(own), 1.0)

@@ -15,33 +15,16 @@ from torch_nary.data import KnowledgeBase, QueryBatch
 from torch_nary.errors import InputError
 from torch_nary.evaluate import Scorer
 from torch_nary.evaluate.calibration import sample_slots
+from torch_nary.evidence.fact_scorer import FactScorer
 from torch_nary.evidence.indexes import Indexes
 from torch_nary.evidence.reranker import minimize
+from torch_nary.evidence.values.names import SimilarNames, UsualNames
 
 _QUERIES, _SCORES = 1000, 1 << 24  # The most that the weights are fitted on.
+_SIGNIFICANT = 4.0  # The least gain in nats for which they are not left at 0.
 
 
-class FactScorer(Module):
-    """Scores candidates from the facts of a context. Its state dict is saved with the model."""
-
-    def __init__(self, kb: KnowledgeBase) -> None:
-        """Sizes its weights for the vocabulary of the training facts."""
-        super().__init__()
-
-    @staticmethod
-    def suits(kb: KnowledgeBase) -> bool:
-        """Whether a model with evidence takes it for these training facts."""
-        return True
-
-    def fit(self, facts: Indexes, rng: np.random.Generator) -> None:
-        """Learns from some facts: once for each trial, and last from all training facts."""
-
-    def forward(self, facts: Indexes, queries: QueryBatch) -> Tensor:
-        """Finite scores, as :meth:`torch_nary.evaluate.Scorer.scores` gives them, on the CPU."""
-        raise NotImplementedError
-
-
-SCORERS: dict[str, type[FactScorer]] = {}
+SCORERS: dict[str, type[FactScorer]] = {"similar-names": SimilarNames, "usual-names": UsualNames}
 """The scorers by the keys that saved models hold."""
 
 
@@ -82,7 +65,9 @@ class Panel(Module):
             return (torch.stack(each).sum() + weights.square().sum()) / len(slots)
 
         weights = minimize(loss, torch.eye(1 + len(self.weight))[0])
-        self.weight[:] = weights[1:] / weights[0].clamp(min=0.05)
+        alone = minimize(lambda own: loss(F.pad(own, (0, len(self.weight)))), torch.ones(1))
+        gain = (loss(F.pad(alone, (0, len(self.weight)))) - loss(weights)) * len(slots)
+        self.weight[:] = weights[1:] / weights[0].clamp(min=0.05) * (gain > _SIGNIFICANT)
 
     @torch.no_grad()
     def opinions(self, facts: Indexes, queries: QueryBatch) -> list[Tensor]:
@@ -91,7 +76,7 @@ class Panel(Module):
 
     def scorer(self, model: Scorer, facts: Indexes) -> Scorer:
         """The model's scores plus the weighted ones of the panel."""
-        return _Weighed(self, model, facts) if self.members else model
+        return _Weighed(self, model, facts) if self.weight.any() else model
 
 
 class _Weighed(Scorer):

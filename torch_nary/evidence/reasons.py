@@ -141,6 +141,27 @@ def pattern_reasons(
     return reasons
 
 
+def meeting_reasons(facts: Indexes, queries: QueryBatch, answers: np.ndarray) -> list[list[Reason]]:
+    """For each of ``answers``, a fact of the same two entities at about the same date or value."""
+    kb, reasons = facts.kb, list[list[Reason]]()
+    for fact, gap in zip(
+        *map(np.ravel, facts.graph.nearness.meetings(queries, answers)), strict=True
+    ):
+        reasons.append([])
+        if fact >= 0:
+            roles = kb.role[kb.ptr[fact] : kb.ptr[fact + 1]]
+            name, _, kind = kb.vocabulary.roles[roles[kb.vocabulary.measured[roles]].min()]
+            form = kb.vocabulary.forms[kind]
+            ways = (
+                ("earlier", "later")
+                if form.kind != "number"
+                else (f"lower in {name}", f"higher in {name}")
+            )
+            when = f"{form.amount(abs(gap))} {ways[int(gap > 0)]}" if gap else f"at the same {name}"
+            reasons[-1].append(Reason(f"the same two met {when}", 0, 0, [kb.labels(fact)]))
+    return reasons
+
+
 def _claim(
     kb: KnowledgeBase, given: set[int], kind: int, match: np.void, matches: np.ndarray
 ) -> Claim:
@@ -164,7 +185,7 @@ def _claim(
     if kind == PATH:
         link = matches[match["parent"]]["exit"]
         fact = int(kb.fact[link])
-        remark = f", the {_name(vocabulary, kb.role[link])} in a {_noun(kb, kb.relation[fact], 1)}"
+        remark = f", the {_name(vocabulary, kb.role[link])} in a {noun(kb, kb.relation[fact], 1)}"
         return Claim(
             *head, bridge, f"{remark} where {_listed(vocabulary, shared(link)[:1])}", (fact,)
         )
@@ -196,16 +217,14 @@ def _echo(lookup: FactLookup, relation: int, role: int, other: int) -> Reason:
     facts, vocabulary = distinct(same >> 32), kb.vocabulary
     right, cases = (_plain(kb.count[own].sum()) for own in (facts, kb.relation == relation))
     what = "has one value twice" if role == other else f"is the same as {_name(vocabulary, other)}"
-    sentence = f"{_name(vocabulary, role)} {what} in {_share(kb, relation, right, cases)}"
+    sentence = f"{_name(vocabulary, role)} {what} in {share_in_words(kb, relation, right, cases)}"
     return Reason(sentence, right, cases, [kb.labels(fact) for fact in facts[:1]])
 
 
 def _sentence(kb: KnowledgeBase, claim: Claim, right: float, cases: float, gaps: bool) -> str:
     vocabulary, given = kb.vocabulary, claim.given
-    start = (
-        f"{_name(vocabulary, claim.role)} is {quoted(vocabulary.entities[claim.answer], _LABEL)}"
-    )
-    start += f" in {_share(kb, claim.relation, right, cases)}"
+    start = slot_in_words(vocabulary, claim.role, claim.answer)
+    start += f" in {share_in_words(kb, claim.relation, right, cases)}"
     conditions = _listed(vocabulary, given)
     if kb.is_table and not claim.remark and (given[_CONDITIONS:] or len(conditions) > _SHORT):
         names = _joined(list(dict.fromkeys(_name(vocabulary, role) for role, _ in given)))
@@ -216,21 +235,27 @@ def _sentence(kb: KnowledgeBase, claim: Claim, right: float, cases: float, gaps:
     return f"{start} where {'it is filled and ' * gaps}{conditions}{claim.remark}"
 
 
-def _share(kb: KnowledgeBase, relation: int, right: float, cases: float) -> str:
+def share_in_words(kb: KnowledgeBase, relation: int, right: float, cases: float) -> str:
+    """Such as ``3 of the 4 rows``."""
+    right, cases = _plain(right), _plain(cases)
     if right == cases == 1:
-        return f"the 1 {_noun(kb, relation, 1)}"
-    return f"{right:,} of the {cases:,} {_noun(kb, relation, cases)}"
+        return f"the 1 {noun(kb, relation, 1)}"
+    return f"{right:,} of the {cases:,} {noun(kb, relation, cases)}"
 
 
-def _noun(kb: KnowledgeBase, relation: int, count: float) -> str:
-    noun = ("row" if kb.is_table else "fact") + "s" * (count != 1)
-    return f"{noun} of {kb.vocabulary.relations[relation]}" if kb.num_relations > 1 else noun
+def noun(kb: KnowledgeBase, relation: int, count: float) -> str:
+    """What so many facts of a relation are called."""
+    word = ("row" if kb.is_table else "fact") + "s" * (count != 1)
+    return f"{word} of {kb.vocabulary.relations[relation]}" if kb.num_relations > 1 else word
 
 
 def _listed(vocabulary: Vocabulary, slots: Slots) -> str:
-    return _joined(
-        [f"{_name(vocabulary, r)} is {quoted(vocabulary.entities[e], _LABEL)}" for r, e in slots]
-    )
+    return _joined([slot_in_words(vocabulary, *slot) for slot in slots])
+
+
+def slot_in_words(vocabulary: Vocabulary, role: int, entity: int) -> str:
+    """Such as ``city is 'Oslo'``."""
+    return f"{_name(vocabulary, role)} is {quoted(vocabulary.entities[entity], _LABEL)}"
 
 
 def _joined(parts: list[str]) -> str:

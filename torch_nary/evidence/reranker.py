@@ -173,7 +173,7 @@ def inheriting(new: Part, old: Module | None) -> Part:
     return new
 
 
-def under(prefix: str, state: dict[str, Tensor]) -> dict[str, Tensor]:
+def under(prefix: str, state: dict[str, Result]) -> dict[str, Result]:
     """The part of a state dict whose keys have this prefix, without it."""
     return {key.removeprefix(prefix): v for key, v in state.items() if key.startswith(prefix)}
 

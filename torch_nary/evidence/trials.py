@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from torch_nary.data import KnowledgeBase
+from torch_nary.data.anchors import Anchors
 from torch_nary.data.fact_nodes import node_table
 from torch_nary.data.splits import deal
 from torch_nary.evaluate import EmbeddingScorer, Scorer
@@ -69,12 +70,13 @@ def run_trials(
 
     A member keeps the weights of its last trial. Each trial takes ``share`` of the ``stages``.
     """
-    members, rows = model.members, kb.whole_rows
+    members, rows, anchors = model.members, kb.whole_rows, Anchors.of(kb)
+    valid = valid and anchors.snap(valid)
     start = [
         deepcopy(member.state_dict()) for member in members[: max(len(sizes) - len(members), 0)]
     ]
     for trial, out in enumerate(deal(rows, sizes, rng)[:-1]):
-        rest = kb.with_rows(rows - out)
+        rest = anchors.snap(kb.with_rows(rows - out))
         member, earlier = members[trial % len(members)], None
         if trial >= len(members):
             earlier = deepcopy(member.state_dict())
@@ -92,7 +94,7 @@ def run_trials(
         # A later trial or the last training must not change this one's scores.
         frozen = deepcopy(trained) if len(sizes) > len(members) else trained
         with torch.no_grad():
-            vectors = frozen.vectors(rest.to_hetero_data)
+            vectors = anchors.spread(frozen.vectors(rest.to_hetero_data), kb.vocabulary)
         yield Trial(frozen.head, vectors, kb, out)
 
 
@@ -104,7 +106,9 @@ def reads_the_facts(model: Model) -> bool:
 @torch.no_grad()
 def embedding_scorer(model: Model, kb: KnowledgeBase) -> EmbeddingScorer:
     """The scorer of a model whose graph is ``kb``."""
-    return EmbeddingScorer(model.head, model.vectors(kb.to_hetero_data), kb.vocabulary)
+    anchors = Anchors.of(kb)
+    x = anchors.spread(model.vectors(anchors.snap(kb).to_hetero_data), kb.vocabulary)
+    return EmbeddingScorer(model.head, x, kb.vocabulary)
 
 
 def _derived_from(member: Model, kb: KnowledgeBase) -> Model:

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
 from torch_nary.data import KnowledgeBase, clean
+from torch_nary.data.values import KINDS
 from torch_nary.errors import InputError, unknown
 
 LAYOUTS = ("table", "tuples", "statements", "records")
-_FOR_ANY_LAYOUT = ("layout", "delimiter", "encoding", "like", "count_column")
+_FOR_ANY_LAYOUT = ("layout", "delimiter", "encoding", "like", "count_column", "kinds")
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,10 @@ class Options:
         not_missing: Labels that are values, though they look like such markers.
         count_column: What holds each row's count or each fact's weight: a column's name, or in
             tuples and statements a field's position from 1, with -1 for the last.
+        kinds: What some columns or roles hold, in place of what they seem to: ``"label"``,
+            ``"text"``, ``"number"``, ``"date"`` or ``"time"``; or to settle how they are written,
+            ``"decimal-point"``, ``"decimal-comma"``, ``"day-first"`` or ``"month-first"``.
+            The name ``"*"`` stands for all others.
     """
 
     layout: str | None = None
@@ -53,10 +58,13 @@ class Options:
     missing: Sequence[str] = ()
     not_missing: Sequence[str] = ()
     count_column: str | int | None = None
+    kinds: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.layout is not None and self.layout not in LAYOUTS:
             raise unknown("layout", self.layout, LAYOUTS)
+        for kind in set(self.kinds.values()) - set(KINDS):
+            raise unknown("kind", kind, KINDS)
         if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\n'):
             raise InputError(f"The delimiter must be one character, not {self.delimiter!r}.")
         if not all(self.multi.values()):

@@ -9,6 +9,7 @@ from torch_nary.data.limits import check_limits
 from torch_nary.errors import InputError
 from torch_nary.io.formats.table import Table
 from torch_nary.io.layouts.headed import FOR_GRAPHS, layout_named_by, read_headed
+from torch_nary.io.layouts.literals import with_literals
 from torch_nary.io.layouts.tables import read_tables
 from torch_nary.io.options import Options
 from torch_nary.io.sources import Part, Source, holds_rows, open_source
@@ -85,7 +86,8 @@ def _read_graphs(parts: list[Part], layout: str | None, options: Options) -> Kno
         if not headed or name not in FOR_GRAPHS:
             raise InputError(f"{name}= is for tables, not for {graphs[0].vocabulary.layout}.")
     joined = KnowledgeBase.joined(*share_vocabulary(*graphs)) if graphs[1:] else graphs[0]
-    return replace(joined, notes=tuple(note for kb in graphs for note in kb.notes))
+    joined = replace(joined, notes=tuple(note for kb in graphs for note in kb.notes))
+    return joined if options.like else with_literals(joined, options.kinds)
 
 
 def _name_relations(tables: list[tuple[str, Table]]) -> list[Table]:

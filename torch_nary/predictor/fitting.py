@@ -13,10 +13,12 @@ import torch
 
 from torch_nary import models
 from torch_nary.data import SPLITS, KnowledgeBase, check_facts, share_vocabulary
+from torch_nary.data.anchors import Anchors
 from torch_nary.data.columns import predictable
 from torch_nary.errors import InputError, printable, unknown
 from torch_nary.evidence import Evidence, train_with_evidence
 from torch_nary.evidence.fitting.effort import EFFORTS, plan
+from torch_nary.evidence.values.text_features import TextFeatures
 from torch_nary.nn import Ensemble, Loss, Model, ShardedEncoder
 from torch_nary.ops import Shard
 from torch_nary.ops.shard import resolve_device
@@ -41,6 +43,7 @@ def fit(
     loss: Loss | None = None,
     evidence: bool | None = None,
     absorb: bool | None = None,
+    text: str | None = None,
     paper: bool = False,
     seed: int = 0,
     device: str | torch.device = "cpu",
@@ -69,6 +72,7 @@ def fit(
             given, only ``default``, ``patterns`` and ``hcnet`` have evidence.
         absorb: Whether predictions draw on the valid and test facts too, which ``evaluate`` never
             does. Unless this is given, they do for all but the named benchmarks.
+        text: A sentence model's name or folder. It reads text in place of character n-grams.
         paper: Whether a named model takes its paper's loss and settings, not the tuned ones.
         seed: The same seed gives the same result, on the same machine and thread count. Your own
             model has its initial weights already, so seed PyTorch before you build it.
@@ -100,19 +104,24 @@ def fit(
         raise InputError("start must be a Predictor, and takes the place of model, dim and paper.")
     device = resolve_device(device)
     empty = KnowledgeBase.empty(train.vocabulary)
-    train, valid, test = _matched(model, start, train, valid or empty, test or empty)
+    if text is not None:
+        schema = replace(train.vocabulary.schema, text_model=text)
+        train = train.with_vocabulary(replace(train.vocabulary, schema=schema))
+    reads_text = model in ("default", "patterns") if evidence is None else evidence
+    train, valid, test = _matched(model, start, reads_text, train, valid or empty, test or empty)
+    snapped = Anchors.of(train).snap(train)
 
     with torch.random.fork_rng([device] if device.type == "cuda" else []):
         torch.manual_seed(seed)
         if start:
-            name, model = start.record.get("model", "custom"), grown(start.model, train)
+            name, model = start.record.get("model", "custom"), grown(start.model, snapped)
             chosen = Settings(**start.record.get("settings", {}) | {"time_budget": None})
         elif isinstance(model, str):
-            name, (model, chosen) = model, models.build(model, train, dim, paper, effort)
+            name, (model, chosen) = model, models.build(model, snapped, dim, paper, effort)
         else:
             name, chosen = "custom", Settings()
         if model.members and (start or name == "custom"):
-            model.encoder.prepare(train.to_hetero_data)
+            model.encoder.prepare(snapped.to_hetero_data)
             _check_size(model, train)
         if evidence is None:
             evidence = bool(start.evidence) if start else name in models.WITH_EVIDENCE
@@ -131,7 +140,7 @@ def fit(
         if chosen.partial_queries and model.head.binary:
             raise InputError("partial_queries would leave a triple's query with nothing given.")
         # Trials need a model that has not learnt the facts that they hold out.
-        novice = untrained_like(model, train).to(device) if trained and evidence else None
+        novice = untrained_like(model, snapped).to(device) if trained and evidence else None
         earlier = start.evidence if start else None
         work = (
             partial(
@@ -150,6 +159,7 @@ def fit(
         "model": name,
         "seed": int(seed),
         "effort": effort,
+        "anchored": True,
         "settings": asdict(replace(chosen, checkpoint=None)),
     }
     record["absorb"] = not train.vocabulary.benchmark if absorb is None else absorb
@@ -163,7 +173,7 @@ def fit(
 
 
 def _matched(
-    model: str | Model, start: Predictor | None, *parts: KnowledgeBase
+    model: str | Model, start: Predictor | None, reads_text: bool, *parts: KnowledgeBase
 ) -> list[KnowledgeBase]:
     """Train, valid and test on the vocabulary that the model is to have."""
     if start:
@@ -171,7 +181,9 @@ def _matched(
     elif isinstance(model, Model):
         matched, notes = in_ids_of(model, *parts), []
     else:
-        matched, notes = predictable(share_vocabulary(*parts))
+        matched, notes = predictable(
+            share_vocabulary(*parts), TextFeatures.fit if reads_text else None
+        )
     for note in notes:
         logging.getLogger("torch_nary").warning(printable(note))
     for name, kb in zip(SPLITS[1:], matched[1:], strict=True):

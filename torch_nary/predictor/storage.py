@@ -25,6 +25,7 @@ from torch.overrides import TorchFunctionMode
 
 from torch_nary.data import SPLITS, KnowledgeBase, Role, Vocabulary
 from torch_nary.data.schema import Schema
+from torch_nary.data.values import Form
 from torch_nary.data.vocabulary import GROWING
 from torch_nary.errors import InputError
 from torch_nary.evidence import Evidence
@@ -136,7 +137,9 @@ def read(folder: Path, own: Iterable[type[ConfigurableModule]]) -> Saved:
 
         labels = json.loads(tensors["vocabulary"].numpy().tobytes())
         labels["roles"] = [Role(*role) for role in labels["roles"]]
-        labels["schema"] = Schema(**labels.get("schema", {}))
+        schema = labels.get("schema", {})
+        forms = {name: Form.from_json(form) for name, form in schema.get("forms", {}).items()}
+        labels["schema"] = Schema(**schema | {"forms": forms})
         vocabulary = Vocabulary(
             **labels | {name: tuple(labels[name]) for name in (*GROWING, "types")}
         )

@@ -54,6 +54,7 @@ def _with_columns(schema: Schema, later: Schema, old: Collection[str]) -> Schema
         schema,
         multi={**schema.multi, **new(later.multi)},
         bins={**schema.bins, **new(later.bins)},
+        forms={**schema.forms, **new(later.forms)},
         left_out=sorted({*schema.left_out, *later.left_out}),
         count_column=later.count_column or schema.count_column,
         markers_as_values=None if markers is None else {**markers, **new(later.markers_as_values)},

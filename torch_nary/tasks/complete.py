@@ -14,11 +14,15 @@ from torch_nary.data import QueryBatch, Vocabulary, clean
 from torch_nary.data.keys import slot_keys
 from torch_nary.data.ragged import pointers
 from torch_nary.errors import InputError, unknown
+from torch_nary.evidence.values.reasons import nearest_in_interval
 from torch_nary.io import Options
 from torch_nary.io.formats.sheet import Cell, Sheet, with_cells
 from torch_nary.io.formats.table import Table
+from torch_nary.io.layouts.columns import read_column
+from torch_nary.io.layouts.missing import without_missing
 from torch_nary.io.sources import Source, open_source
 from torch_nary.io.write import check_format, write_sheets
+from torch_nary.tasks.estimate import estimate
 from torch_nary.tasks.missing_cells import MissingCells, find_missing_cells
 from torch_nary.tasks.predict import rank_answers
 
@@ -105,7 +109,12 @@ def complete(
             problems.append(problem)
             said = [*table.notes, f"Left the sheet {table.relation!r} as it is. {problem}"]
         else:
-            cells = _answered(context, missing, min_probability, said)
+            measured = vocabulary.measured[missing.queries.open_role]
+            cells = _answered(context, missing.select(~measured), min_probability, said)
+            for place in np.unique(missing.place[measured]).tolist():
+                own = missing.select(measured & (missing.place == place))
+                if found := _estimated(context, table, own, min_probability):
+                    cells[place] = found
             if unsure := len(missing.queries) - sum(map(len, cells.values())):
                 why = f"being below {min_probability:g}" if min_probability else "with no candidate"
                 said.append(f"Cells that stay empty, {why}: {unsure:,}.")
@@ -142,6 +151,33 @@ def _answered(
         cells.setdefault(missing.place[i], []).append(
             Cell(missing.row[i], label, chance[i], evidence)
         )
+    return cells
+
+
+def _estimated(context: Context, table: Table, missing: MissingCells, least: float) -> list[Cell]:
+    """The cells of one column of values, written as the table writes its own."""
+    vocabulary, found = context.vocabulary, estimate(context, missing.queries)
+    chosen = np.flatnonzero((found.probability >= least) & (found.probability > 0))
+    queries, (value, low, high, chance, entity) = (
+        missing.queries.select(chosen),
+        (a[chosen] for a in found),
+    )
+    name, _, kind = vocabulary.roles[missing.queries.open_role[0]]
+    form = vocabulary.forms[kind]
+    own = read_column(without_missing(table, vocabulary.schema), name, vocabulary.schema).labels
+    form = form.as_in(own, finer=True)
+    labels, *ends = (form.write(np.nan_to_num(values)) for values in (value, low, high))
+    written = [a if a == b else f"from {a} to {b}" for a, b in zip(*ends, strict=True)]
+    why = nearest_in_interval(context.indexes, queries, low, high, written)
+    spelt = dict(zip(form.read(own).tolist(), own, strict=True))  # With all of its digits.
+    cells = []
+    for i, row in enumerate(missing.row[chosen].tolist()):
+        if np.isnan(value[i]):
+            cells.append(Cell(row, vocabulary.entities[entity[i]], chance[i], _UNSUPPORTED))
+        else:
+            label = spelt.get(value[i], labels[i])
+            low_, high_ = (label if end[i] == labels[i] else end[i] for end in ends)
+            cells.append(Cell(row, label, chance[i], why[i], low_, high_))
     return cells
 
 
@@ -185,4 +221,7 @@ def _best(context: Context, queries: QueryBatch) -> tuple[np.ndarray, np.ndarray
 def _distinct(queries: QueryBatch, entity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The first of each set of equal queries with equal entities, and which one each equals."""
     keys = queries.key ^ slot_keys(queries.unseen, entity)
+    if queries.novel is not None:
+        novel = pd.factorize(np.array([str(own) for own in queries.novel], object))[0]
+        keys += slot_keys(queries.relation, novel)
     return np.unique(keys, return_index=True, return_inverse=True)[1:]

@@ -13,6 +13,7 @@ from torch_nary.errors import InputError, unknown
 from torch_nary.evaluate import Metrics, Scorer, rank_slots
 from torch_nary.evaluate.calibration import reliability, sample_slots
 from torch_nary.evidence import CountBaseline
+from torch_nary.tasks.estimate import value_errors
 
 _BASELINE_STEPS = 1e10  # All queries of most benchmarks, and a sample of a million rows'.
 _CALIBRATED = 5000  # The most queries that calibration is measured on.
@@ -50,11 +51,14 @@ def evaluate(
         return Metrics(rank_slots(scorer, facts, None, scorable), facts, train, protocol)
     filtered = not context.trained.by_rows if filtered is None else filtered
     known = KnownAnswers(held.true, *held.others, asked=facts) if filtered else None
-    ranks = rank_slots(scorer, facts, known, scorable)
+    ranked = ~context.indexes.continuous[facts.role]
+    ranked |= not ranked.any()
+    ranks = rank_slots(scorer, facts, known, scorable, ranked)
 
     def rank_by_counts() -> tuple[np.ndarray, np.ndarray]:
         counts = CountBaseline(context.indexes.lookup)
         slots = counts.affordable(facts, _BASELINE_STEPS)
+        slots = slots[ranked[slots]]
         return slots, counts.ranks(facts, slots, known)
 
     rivals = "the role's type" if len(facts.vocabulary.types) > 1 else "all entities"
@@ -62,7 +66,9 @@ def evaluate(
     protocol = f"{'filtered' if filtered else 'raw'}, every slot, against {rivals}, {ties}"
     filled = _filled(context, facts, ranks) if context.trained.by_rows and not filtered else None
     baseline = rank_by_counts if among is None else None
-    return Metrics(ranks, facts, train, protocol, baseline, held.trained_on, filled)
+    protocol = protocol if ranked.all() else f"{protocol}; values that seldom recur are not ranked"
+    errors = value_errors(context, facts) if facts.vocabulary.measured.any() else {}
+    return Metrics(ranks, facts, train, protocol, baseline, held.trained_on, filled, errors)
 
 
 def _filled(context: Context, facts: KnowledgeBase, ranks: np.ndarray) -> np.ndarray:
@@ -85,7 +91,9 @@ def calibration(held: HeldOut) -> np.ndarray:
     """``[bins, 2]``: the probability of first answers, and the share of them that is right."""
     context, facts, said, right = held.context, held.facts, [], []
     known = None if context.trained.by_rows else KnownAnswers(held.true, asked=facts)
-    for _, queries, scores in context.scorer.of_slots(facts, sample_slots(facts, _CALIBRATED)):
+    slots = sample_slots(facts, _CALIBRATED)
+    listed = ~context.indexes.continuous[facts.role[slots]]
+    for _, queries, scores in context.scorer.of_slots(facts, slots[listed | ~listed.any()]):
         answer, skip = (ids.cpu() for ids in context.scorer.columns(queries, known))
         logs = context.log_probabilities(queries, scores)
         if known:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -79,12 +78,15 @@ def find_missing_cells(
     cells = MissingCells(QueryBatch.joined(*queries), np.concatenate(row), np.concatenate(place))
     cells = cells.select(_wanted(cells.queries, context, fill, notes))
 
-    if len(lost := np.unique(cells.row[blind := cells.queries.size == 0])):
+    blind, shown = cells.queries.size == 0, cells.queries.with_nearest_values()
+    for query, role, _ in cells.queries.novel_slots():
+        blind[query] &= vocabulary.roles[role].type not in vocabulary.forms
+    if len(lost := np.unique(cells.row[blind])):
         notes.append(
             f"Rows that stay as they are, since no other row has their values: {len(lost):,}."
         )
     needed = np.pad(needed, (0, len(vocabulary.roles) - len(needed)))
-    if (partial := (count_missing(cells.queries, needed) > 0) & ~blind).any():
+    if (partial := (count_missing(shown, needed) > 0) & ~blind).any():
         notes.append(
             f"Cells that stay empty because this model needs all the rest of their row: "
             f"{partial.sum():,}. The default model does not."
@@ -99,64 +101,77 @@ def _wanted(
     roles = context.train.vocabulary.roles
     if fill is not None:
         return np.array([role.name in fill for role in roles])[queries.open_role]
-    share = filled_share(context.train)
-    optional = share[queries.open_role] < _OPTIONAL
+    vocabulary, share = context.train.vocabulary, filled_share(context.train)
+    text = np.isin(vocabulary.role_type, list(vocabulary.forms)) & ~vocabulary.measured
+    optional = ((share < _OPTIONAL) & ~text)[queries.open_role]
     for name, cells in Counter(roles[role].name for role in queries.open_role[optional]).items():
         notes.append(
             f"The column {name!r} is empty in most of the fitted rows, so it counts as optional. "
             f"Cells that stay empty: {cells:,}. Name it with fill= (--fill) to fill them."
         )
-    return ~optional
+    return ~optional & ~text[queries.open_role]
 
 
 def _cells(
     table: Table, context: Context, relation: int, roles: np.ndarray, notes: list[str]
 ) -> MissingCells:
-    """A row's values count as given if another row has them too. With none, it has no slots."""
-    vocabulary, count = context.vocabulary, len(table.code)
+    """A row's labels are visible if another row has them too, and are otherwise novel."""
+    vocabulary, count, labels = context.vocabulary, len(table.code), list[str]()
     columns = [
-        _given(table, name, vocabulary, r, notes)
+        _given(table, name, vocabulary, r, labels, notes)
         for name, r in zip(table.columns, roles, strict=True)
     ]
-    arity, role, entity = by_row(
-        [(r, row[ids >= 0], ids[ids >= 0]) for r, row, ids in columns], count
+    arity, role, entity = by_row(columns, count)
+    ptr, owner, known = (
+        pointers(arity),
+        np.arange(count).repeat(arity),
+        entity < len(vocabulary.entities),
     )
-    unseen = np.bincount(np.concatenate([row[ids < 0] for _, row, ids in columns]), minlength=count)
-    ptr, some = pointers(arity), np.flatnonzero(arity)
-    rows = KnowledgeBase(
-        vocabulary, np.full(len(some), relation), pointers(arity[some]), role, entity
-    )
-    check_limits(rows)
+    size = np.bincount(owner[known], minlength=count)
+    some = np.flatnonzero(size)
+    arrays = (np.full(len(some), relation), pointers(size[some]), role[known], entity[known])
+    check_limits(rows := KnowledgeBase(vocabulary, *arrays))
 
     # The model may have been fitted on this very row, which says nothing about its empty cells.
     own, index = np.zeros(count), context.indexes.rows
     fact = index.lookup.find(rows.keys)
-    own[some] = np.append(index.kb.count, 0)[fact] * (rows.arity > 1) * (unseen[some] == 0)
-    alone = index.degree[entity] <= own.repeat(arity) * (1 + 1e-9)
+    own[some] = np.append(index.kb.count, 0)[fact] * (rows.arity > 1) * (size == arity)[some]
+    alone = ~known | (index.degree[entity * known] <= own[owner] * (1 + 1e-9))
+    if not context.trained.accepts_partial:  # Such a model keeps all of a row's labels, or none.
+        usable = np.bincount(owner, ~alone | vocabulary.measured[role], count) > 0
+        alone = ~known | ~usable[owner]
 
     row, column = np.nonzero(table.fillable() & table.code.any(1, keepdims=True))
-    visible = expand(ptr[row], arity[row])[1]
-    slots = (pointers(arity[row]), role[visible], entity[visible])
+    query, slot = expand(ptr[row], arity[row])
+    slots = (pointers(arity[row]), role[slot], entity[slot])
     queries = QueryBatch.asking(vocabulary, np.full(len(row), relation), roles[column], *slots)
-    queries, dropped = replace(queries, unseen=unseen[row]), alone[visible]
-    if not context.trained.accepts_partial:  # Such a model keeps all of a row's values, or none.
-        dropped = (np.bincount(queries.query, ~dropped, len(queries)) == 0)[queries.query]
-    return MissingCells(queries.without_unseen(dropped), table.row[row], table.place[column])
+    queries = queries.without_unseen(alone[slot])
+    experts = context.evidence and context.evidence.values
+    novel = (alone & (vocabulary.measured[role] | bool(experts)))[slot]
+    spelt = np.array([*vocabulary.entities, *labels], object)[entity[slot[novel]]]
+    slots = zip(query[novel].tolist(), role[slot[novel]].tolist(), spelt, strict=True)
+    return MissingCells(queries.with_novel(list(slots)), table.row[row], table.place[column])
 
 
 def _given(
-    table: Table, name: str, vocabulary: Vocabulary, role: int, notes: list[str]
+    table: Table, name: str, vocabulary: Vocabulary, role: int, new: list[str], notes: list[str]
 ) -> tuple[int, np.ndarray, np.ndarray]:
-    """The role, and the row and entity of each of a column's values. An unknown entity is −1."""
+    """The role, and the row and entity of each of a column's values.
+
+    An unknown label joins the ``new`` ones, whose ids follow those of the vocabulary.
+    """
     _, row, value, labels, _ = read_column(table, name, vocabulary.schema)
     kind = vocabulary.roles[role].type
-    ids = [
-        vocabulary.entity_ids.get((kind, vocabulary.spelling(kind, label)), -1) for label in labels
-    ]
-    entity = np.array(ids, np.int64)[value]
-    if (new := entity < 0).any():
+    spelt, first = vocabulary.spellings(kind, labels), len(vocabulary.entities)
+    ids = np.array([vocabulary.entity_ids.get((kind, label), -1) for label in spelt], np.int64)
+    unknown_ = np.flatnonzero(unused := ids < 0)
+    ids[unknown_] = first + len(new) + np.arange(len(unknown_))
+    new += [spelt[i] for i in unknown_]
+    if form := vocabulary.forms.get(kind):
+        unused &= np.isnan(form.read(spelt)) & bool(form.style)
+    if (unused := unused[value]).any():
         notes.append(
             f"Values under {name!r} that the model does not know, and does without: "
-            f"{new.sum():,}, such as {quoted(labels[value[new.argmax()]])}."
+            f"{unused.sum():,}, such as {quoted(labels[value[unused.argmax()]])}."
         )
-    return role, row, entity
+    return role, row, ids[value]

@@ -14,6 +14,7 @@ from torch_nary.errors import quoted
 from torch_nary.evidence import FactLookup, Reason, known_answer
 from torch_nary.evidence.lookup import Answers
 from torch_nary.evidence.reasons import REASONS
+from torch_nary.tasks.estimate import estimate
 from torch_nary.tasks.questions import Questions
 
 NO_PAIRS = (np.arange(0), np.arange(0))
@@ -124,6 +125,11 @@ def predict(
     ptr = left_out.ptr.tolist() if left_out else [0] * (len(queries) + 1)
     per_query: dict[str, list[Any]] = {"left_out": [sorted(labels[a:b]) for a, b in pairwise(ptr)]}
     per_query |= {"unseen": ranked.unseen.tolist()} if context.trained.by_rows else {}
+    if len(queries) and vocabulary.measured[role := questions.open_roles[0]]:
+        form = vocabulary.forms[vocabulary.role_type[role]]
+        for key, values in zip(("median", "low", "high"), estimate(context, queries), strict=False):
+            written = form.write(np.nan_to_num(values))
+            per_query[key] = np.where(np.isnan(values), None, np.array(written, object)).tolist()
     frame = with_attributes(frame, questions, per_query)
     if (
         context.trained.by_rows

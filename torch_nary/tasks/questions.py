@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache
+from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -70,11 +71,20 @@ def read_questions(
     names, rows = _as_rows(given, unused)
     empty, slots = cache(lambda name: empty_labels(schema, name)), []
 
+    novel: list[tuple[int, int, str]] = []
+
     def entities(role: int, labels: list[str]) -> list[int]:
-        name = vocabulary.roles[role].name
+        name, _, kind = vocabulary.roles[role]
         if mark := schema.multi.get(name):
             labels = [part for label in labels for part in map(clean, label.split(mark)) if part]
-        return [entity_id(role, label) for label in labels if label not in empty(name)]
+        labels = [label for label in labels if label not in empty(name)]
+        if form := vocabulary.forms.get(kind):
+            labels = vocabulary.spellings(kind, [clean(label) for label in labels])
+            new = [x for x in labels if (kind, x) not in vocabulary.entity_ids]
+            new = list(compress(new, np.isfinite(form.read(new)) | (not form.style)))
+            novel.extend((len(slots), role, label) for label in new)
+            labels = [label for label in labels if label not in new]
+        return [entity_id(role, label) for label in labels]
 
     for i, pairs in enumerate(rows):
         try:
@@ -86,7 +96,12 @@ def read_questions(
     visible = np.array([slot for own in slots for slot in own], np.int64).reshape(-1, 2).T
     ids = (np.full(count, relation_id), np.full(count, open_roles[0]))
     queries = QueryBatch.asking(vocabulary, *ids, ptr, *visible)
-    for shape in {tuple(role for role, _ in own) for own in slots}:
+    shapes = [[role for role, _ in own] for own in slots]
+    for query, role, _ in novel:
+        shapes[query].append(role)
+        queries.unseen[query] += 1
+    queries = queries.with_novel(novel)
+    for shape in set(map(tuple, shapes)):
         _check(context, relation_id, [*open_roles, *shape])
     if among is None:
         return Questions(queries, open_roles, names, None)

@@ -9,6 +9,7 @@ from dataclasses import replace
 import torch
 
 from torch_nary.data import KnowledgeBase
+from torch_nary.data.anchors import Anchors
 from torch_nary.nn import Model
 from torch_nary.ops import Shard
 from torch_nary.train.callbacks import Callback
@@ -82,7 +83,8 @@ def train_members(
     share: float = 1.0,
 ) -> None:
     """Trains each member of ``model`` within ``share`` of the fit and of the time budget."""
-    count = len(model.members)
+    count, anchors = len(model.members), Anchors.of(kb)
+    kb, valid = anchors.snap(kb), valid and anchors.snap(valid)
     budget = settings.time_budget and settings.time_budget * share / count
     for i, member in enumerate(model.members):
         callback.on_stage(

@@ -32,4 +32,4 @@ def train_with_evidence(
     job = (model, novice or model, kb.unique(), valid, settings, seed, callback)
     if not kb.is_table or not effort.counted:
         return GraphFitting(*job).run(effort, earlier)
-    return TableFitting(*job).run() if model.members else counts_alone(kb)
+    return TableFitting(*job).run(effort) if model.members else counts_alone(kb)

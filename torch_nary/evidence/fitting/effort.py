@@ -23,6 +23,7 @@ class Effort(NamedTuple):
         shape: The network's size, if there is to be one.
         dropout: The share of a subgraph's facts that a training step does without.
         settings: The network's other settings.
+        values: What the training of a table's network on values is scaled by.
     """
 
     counted: int
@@ -32,12 +33,14 @@ class Effort(NamedTuple):
     shape: Shape | None = None
     dropout: float = 0.0
     settings: Settings = Settings(lr=0.01, batch_size=32, weight_decay=0.03)
+    values: float = 1.0
 
 
 def plan(effort: str, model: str, kb: KnowledgeBase, dim: int | None = None) -> Effort:
     """What the named ``model`` does for the training facts at this ``effort``."""
     level, alone = EFFORTS.index(effort), model == "hcnet"
     counts = Effort((40_000, 120_000, 300_000)[level], (12_000, 36_000, 120_000)[level])
+    counts = counts._replace(values=(0.5, 1.0, 3.0)[level])
     if model == "patterns" or not (level or alone):
         return counts
     few, density = len(kb.role) < _FEW, len(kb.role) / kb.num_entities

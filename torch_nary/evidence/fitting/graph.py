@@ -17,12 +17,14 @@ from torch_nary.evidence.evidence import Evidence
 from torch_nary.evidence.fitting.base import PARTIAL, RERANKER, Fitting
 from torch_nary.evidence.fitting.effort import Effort
 from torch_nary.evidence.fitting.network import Lesson, train_network, weighed
+from torch_nary.evidence.fitting.values import ValueFitting, few_slices
 from torch_nary.evidence.graph.evidence import GraphEvidence, GraphReranker
 from torch_nary.evidence.graph.linked import answer_is_linked
+from torch_nary.evidence.graph.nearness import NEARNESS
 from torch_nary.evidence.graph.network import Blend, Network
 from torch_nary.evidence.graph.patterns import Patterns
 from torch_nary.evidence.graph.scorers import Popularity
-from torch_nary.evidence.graph.shortlist import shortlist
+from torch_nary.evidence.graph.shortlist import FAR_FEATURES, FEATURES, shortlist
 from torch_nary.evidence.indexes import Indexes
 from torch_nary.evidence.panel import Panel
 from torch_nary.evidence.reranker import Example, in_time, inheriting
@@ -82,7 +84,11 @@ class GraphFitting(Fitting):
             )
             old = earlier and (earlier.vector_free if kept else earlier)
             old_reranker = old.graph.reranker if old and old.graph else None
-            reranker = inheriting(GraphReranker(None, far, kb.num_roles), old_reranker)
+            features = (
+                FAR_FEATURES + NEARNESS * bool(kb.vocabulary.measured.any()) if far else FEATURES
+            )
+            features = len(old_reranker.mean) if old_reranker else features
+            reranker = inheriting(GraphReranker(None, features, kb.num_roles), old_reranker)
             graph = GraphEvidence(self._counted.patterns, reranker, 1.0)
             teachers = [
                 self._rerank(graph, teachers[0].sources, effort.listed // (1 + bool(sizes)))
@@ -98,13 +104,17 @@ class GraphFitting(Fitting):
         self.train(self._shares["vectors"] * members)
 
         free, free_ranks = self._calibrated(free, network, None)
+        values = None
+        if effort.counted and self.facts.continuous.any():
+            fitting = ValueFitting(self.facts, few_slices(kb, self.rng), self.rng)
+            values = fitting.run(0, self.stages, 0)
         if not members:
-            return free
+            return replace(free, values=values)
         evidence, ranks = self._calibrated(evidence, network, self.final_scorer(self.facts))
         gain = (ranks[: len(free_ranks)] - free_ranks[: len(ranks)]).numpy()
         useless = len(gain) > 1 and gain.mean() + gain.std() / len(gain) ** 0.5 < 0
         useless = Shard.current().copy_first(torch.tensor(int(useless)))
-        return replace(evidence, vector_free=free, uses_vectors=not useless)
+        return replace(evidence, vector_free=free, uses_vectors=not useless, values=values)
 
     @cached_property
     def facts(self) -> Indexes:
@@ -252,6 +262,8 @@ class GraphFitting(Fitting):
         queries = QueryBatch.of_slots(
             kb, rng.permutation(kb.slots_of(facts[: 2 * limit]))[: 2 * limit]
         )
+        if (continuous := self.facts.continuous[queries.open_role]).any() and not continuous.all():
+            queries = queries.select(~continuous)
         if self.partial:
             some = queries.select(rng.random(len(queries)) < PARTIAL)
             thin = some.keeping(rng.random(len(some.role)) >= rng.random(len(some))[some.query])

@@ -10,6 +10,8 @@ from torch_nary.data.ragged import distinct
 from torch_nary.evaluate import Scorer, fit_scale
 from torch_nary.evidence.evidence import Evidence
 from torch_nary.evidence.fitting.base import FEWEST, PARTIAL, RERANKER, Fitting
+from torch_nary.evidence.fitting.effort import Effort
+from torch_nary.evidence.fitting.values import ValueFitting, few_slices
 from torch_nary.evidence.graph.evidence import GraphEvidence, GraphReranker
 from torch_nary.evidence.graph.fact_index import FactIndex
 from torch_nary.evidence.graph.patterns import Patterns
@@ -22,8 +24,9 @@ from torch_nary.evidence.table.examples import asked_again, cell_examples, cell_
 from torch_nary.evidence.table.groupings import choose_groupings
 from torch_nary.evidence.table.groups import role_columns
 from torch_nary.evidence.table.reranker import CellReranker
-from torch_nary.evidence.trials import Trial, reads_the_facts
+from torch_nary.evidence.trials import Stages, Trial, reads_the_facts
 from torch_nary.loader.epochs import epoch_order
+from torch_nary.train import Callback
 
 _MOST = 36_000  # The most queries that a reranker is fitted on,
 _COUNTED = 100_000  # that patterns are counted on,
@@ -47,7 +50,7 @@ def table_evidence(
     With no model, the rows are among the facts, and each is left out in turn.
     """
     rng, random = np.random.default_rng(0), torch.Generator().manual_seed(0)
-    groupings = choose_groupings(facts.rows, rng, None)
+    groupings = choose_groupings(facts.rows, facts.continuous, rng, None)
     reranker = CellReranker(groupings, bool(model) + bool(links), random)
     evidence = TableEvidence(groupings, reranker, links.scale if links else 1.0, partial, links)
     scorer, share = CellScorer(evidence, model, facts), _PARTIAL_ROWS * partial
@@ -61,19 +64,37 @@ def table_evidence(
 def counts_alone(kb: KnowledgeBase) -> Evidence:
     """The evidence of a table for a model with no vectors."""
     facts = Indexes(kb.unique(), kb)
-    return Evidence(Panel(kb, ()), table_evidence(None, facts, facts.kb, None, partial=True))
+    rng, stages = np.random.default_rng(0), Stages(Callback(), None)
+    fitting = ValueFitting(facts, few_slices(facts.kb, rng), rng)
+    if not (values := fitting.run(0, stages, 1) if fitting.slices else None):
+        return Evidence(Panel(kb, ()), table_evidence(None, facts, facts.kb, None, partial=True))
+    groupings = choose_groupings(facts.rows, facts.continuous, rng, None)
+    reranker = CellReranker(groupings, 2, torch.Generator().manual_seed(0))
+    evidence, examples = TableEvidence(groupings, reranker, 1.0, True, None), []
+    for out, rest in zip(fitting.slices, fitting.trials, strict=True):
+        scorer, limit = (
+            CellScorer(evidence, None, facts, rest, values),
+            FEWEST // len(fitting.slices),
+        )
+        examples += cell_examples(
+            scorer, facts.kb.with_rows(out), _PARTIAL_ROWS, limit, rng, None, True
+        )
+    if examples:
+        reranker.fit(examples, cell_settings(examples), rng)
+    return Evidence(Panel(kb, ()), evidence, values=values)
 
 
 class TableFitting(Fitting):
     """A trial's rows are held out from the vectors, and each is left out of the counts in turn."""
 
-    def run(self) -> Evidence:
+    def run(self, effort: Effort) -> Evidence:
         """Several members stay as their trials left them: together they have seen every row."""
         kb, members, linked = self.kb, len(self.model.members), _is_linked(self.kb)
         sizes = self.slices(5, 5, _MOST // max(members, 2))
         stays = 1 < members <= len(sizes) and self.tried is self.model
         again = not stays or reads_the_facts(self.model)
-        training = (0.5 if linked else 0.65) / (len(sizes) + members * again)
+        for_values = 0.3 * bool(kb.vocabulary.forms)
+        training = ((0.5 if linked else 0.65) - for_values) / (len(sizes) + members * again)
         # A validation takes a batch per column, which on a wide table outlasts a short trial.
         valid = None if again or kb.arity.max() > _WIDE else self.valid
         trials = list(self.trials(sizes, valid, training))
@@ -82,8 +103,12 @@ class TableFitting(Fitting):
         facts, patterns, links = Indexes(kb, kb), list[Patterns](), None
         if linked:
             patterns, links = self._links(trials, scale)
-        groupings = choose_groupings(facts.rows, self.rng, self.stages.begin("grouping rows", 0.08))
-        reranker = CellReranker(groupings, 1 + linked, None)
+        groupings = choose_groupings(
+            facts.rows, facts.continuous, self.rng, self.stages.begin("grouping rows", 0.08)
+        )
+        fitting = ValueFitting(facts, [trial.out for trial in trials], self.rng)
+        values = fitting.run(effort.values, self.stages, for_values) if trials else None
+        reranker = CellReranker(groupings, 1 + linked + 2 * bool(values), None)
         evidence = TableEvidence(groupings, reranker, scale, self.partial, links)
 
         examples, partial = [], _PARTIAL_ROWS * self.partial
@@ -92,16 +117,19 @@ class TableFitting(Fitting):
         for i, trial in enumerate(trials):
             seconds = self.stages.begin("listing values", 0.12 / len(trials))
             own = replace(evidence, links=links and replace(links, patterns=patterns[i]))
-            examples += self._cells(trial, own, facts, limit, seconds)
+            model, held, experts = trial.open()[0], trial.held, values and values.member(i)
+            scorer = CellScorer(own, model, facts, fitting.trials.pop(0), experts)
+            new = cell_examples(scorer, held, partial, limit, self.rng, seconds, leave_one_out=True)
+            examples += new + asked_again(scorer, held, partial, new, self.rng)
         self.fit(reranker, examples, cell_settings(examples), 0.11)
         if again:
             self.train(training * members)
 
         seconds = self.stages.begin("calibrating", 0.04)
-        scorer = evidence.scorer(self.final_scorer(facts), facts)
+        scorer = CellScorer(evidence, self.final_scorer(facts), facts, values=values)
         examples = cell_examples(scorer, self.valid, partial, _CALIBRATED, self.rng, seconds)
         self.calibrated(reranker, examples)
-        return Evidence(self.panel, evidence)
+        return Evidence(self.panel, evidence, values=values)
 
     def _links(self, trials: list[Trial], scale: float) -> tuple[list[Patterns], GraphEvidence]:
         """For a table that is a graph too: each trial's patterns, and the evidence of all rows."""
@@ -113,20 +141,6 @@ class TableFitting(Fitting):
         del walks, examples
         counted = self.count(FactIndex(self.kb, self.kb), share, _COUNTED).patterns
         return patterns, GraphEvidence(counted, ranker, scale)
-
-    def _cells(
-        self,
-        trial: Trial,
-        evidence: TableEvidence,
-        facts: Indexes,
-        limit: int,
-        seconds: float | None,
-    ) -> list[Example]:
-        """Examples from a trial's slice of a table."""
-        (model, walked), held, partial = trial.open(), trial.held, _PARTIAL_ROWS * self.partial
-        scorer = CellScorer(evidence, model, facts, walked)
-        new = cell_examples(scorer, held, partial, limit, self.rng, seconds, leave_one_out=True)
-        return new + asked_again(scorer, held, partial, new, self.rng)
 
     def _walk(
         self, trial: Trial, scale: float, counting: float, listing: float, trials: int

@@ -12,9 +12,9 @@ from torch_nary.data import QueryBatch
 from torch_nary.evaluate import Scorer
 from torch_nary.evidence.graph.fact_index import FactIndex
 from torch_nary.evidence.graph.patterns import Patterns
-from torch_nary.evidence.graph.shortlist import FAR_FEATURES, FEATURES, Shortlists, shortlist
+from torch_nary.evidence.graph.shortlist import FEATURES, Shortlists, shortlist
 from torch_nary.evidence.indexes import Indexes
-from torch_nary.evidence.reasons import Reason, pattern_reasons
+from torch_nary.evidence.reasons import Reason, meeting_reasons, pattern_reasons
 from torch_nary.evidence.reranker import ListRanker, linear, under
 
 _WIDTH = 48
@@ -29,10 +29,10 @@ class GraphReranker(ListRanker):
     """
 
     def __init__(
-        self, random: torch.Generator | None = None, far: bool = False, roles: int = 0
+        self, random: torch.Generator | None = None, features: int = FEATURES, roles: int = 0
     ) -> None:
         super().__init__()
-        features, width = FAR_FEATURES if far else FEATURES, _WIDTH
+        width = _WIDTH
         self.mean, self.std = Buffer(torch.zeros(features)), Buffer(torch.ones(features))
         self.blend = Buffer(torch.tensor([1.0, 0.0, 0.0]))
         self.first, self.second = linear(features, width, random), linear(width, width, random)
@@ -53,7 +53,10 @@ class GraphReranker(ListRanker):
 
     def opinions(self, lists: Shortlists) -> Tensor:
         scaled = self.first.weight / self.std  # Cheaper than standardising the features.
-        h = F.linear(lists.features.float(), scaled, self.first.bias - scaled @ self.mean)
+        features = lists.features.float()
+        if lacking := len(self.mean) - features.size(2):  # Only one of two graphs has values.
+            features = F.pad(features, (0, lacking))
+        h = F.linear(features, scaled, self.first.bias - scaled @ self.mean)
         own = F.embedding(
             lists.role.clamp(max=len(self.by_role)), F.pad(self.by_role, (0, 0, 0, 1))
         )
@@ -69,7 +72,7 @@ class GraphReranker(ListRanker):
     def from_state_dict(cls, state: dict[str, Tensor]) -> "GraphReranker":
         """The inverse of ``state_dict``. Format 1 had no weights by role."""
         state = {"by_role": torch.zeros(0, 2 * _WIDTH)} | state
-        reranker = cls(torch.Generator(), len(state["mean"]) > FEATURES, len(state["by_role"]))
+        reranker = cls(torch.Generator(), len(state["mean"]), len(state["by_role"]))
         reranker.load_state_dict(state)
         return reranker
 
@@ -96,7 +99,11 @@ class GraphEvidence:
         self, facts: Indexes, queries: QueryBatch, answers: np.ndarray, most: int
     ) -> list[list[Reason]]:
         """The best reasons for each of ``answers``, ``[queries, k]``, in one list."""
-        return pattern_reasons(facts, self.patterns, queries, answers, most)
+        found = pattern_reasons(facts, self.patterns, queries, answers, most)
+        if queries.vocabulary.measured.any():
+            for own, near in zip(found, meeting_reasons(facts, queries, answers), strict=True):
+                own[:] = (near + own)[:most]
+        return found
 
     @torch.no_grad()
     def rescore(

@@ -9,6 +9,7 @@ import numpy as np
 from torch_nary.data import KnowledgeBase, KnownAnswers, QueryBatch
 from torch_nary.data.ragged import expand, pointers
 from torch_nary.data.roles import count_missing, usual_roles
+from torch_nary.evidence.graph.nearness import NearnessIndex
 from torch_nary.ops.cpu.indexing import counting_sort
 
 _RARE = 6  # Counts below this are smoothed by Good and Turing's rule.
@@ -131,6 +132,11 @@ class FactIndex:
             narrow(pointers(per_group)),
             narrow(np.stack([by_group, kb.entity[by_group]], 1)),
         )
+
+    @cached_property
+    def nearness(self) -> NearnessIndex:
+        """For counting the facts at about the same time."""
+        return NearnessIndex(self.kb)
 
     def queries(self, queries: QueryBatch, leave_one_out: bool = False) -> WalkQueries:
         """With ``leave_one_out``, the queries are from the indexed facts, and hide their own."""

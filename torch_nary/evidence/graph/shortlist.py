@@ -49,6 +49,7 @@ class Shortlists(NamedTuple):
     Attributes:
         column: ``[B, K]``, each candidate's column in the scores, or -1 where a list is shorter.
         features: ``[B, K, FEATURES]``, or ``FAR_FEATURES`` with the patterns of far walks.
+            Those are followed by the counts by nearness, in a graph that has values.
         prior: ``[B, K + 1]``, the log of the model's probability plus the best pattern's precision.
             The last entry stands for all candidates that are not listed.
         model: ``[B, K + 1]``, the log of the model's probability alone.
@@ -141,6 +142,8 @@ def shortlist(
     rest = np.broadcast_arrays(*(a + 1 for a in counts), *(a + 1e-8 for a in chances))
     near, far = np.split(tally.reshape(*column.shape, -1), [_KINDS * _TALLIES], -1)
     features = [near, np.stack(rest, -1, dtype=np.float32), far, affinity]
+    if patterns.far and vocabulary.measured.any():
+        features.append(index.nearness.features(asked, entity, leave_one_out))
     lists = Shortlists(
         torch.from_numpy(column),
         torch.from_numpy(np.concatenate(features, -1)).log_(),

@@ -13,9 +13,18 @@ from torch_nary.evidence.graph.evidence import GraphEvidence
 from torch_nary.evidence.indexes import Indexes
 from torch_nary.evidence.reasons import Claim, Reason, Slots, counted, pattern_reasons
 from torch_nary.evidence.reranker import Example
-from torch_nary.evidence.table.cell_lists import OTHERS, ROWS, UNSEEN, CellLists, cell_lists
+from torch_nary.evidence.table.cell_lists import (
+    OTHERS,
+    ROWS,
+    UNSEEN,
+    CellLists,
+    cell_lists,
+    plain_chances,
+)
 from torch_nary.evidence.table.groupings import GROUPINGS, Groupings
 from torch_nary.evidence.table.reranker import CellReranker
+from torch_nary.evidence.values.model import ValueModel
+from torch_nary.evidence.values.reasons import nearest_with_label
 from torch_nary.loader import query_batches
 from torch_nary.ops import checked
 
@@ -39,10 +48,6 @@ class TableEvidence:
     scale: float
     partial: bool
     links: GraphEvidence | None
-
-    def scorer(self, model: Scorer | None, facts: Indexes) -> "CellScorer":
-        """The log-probability that a new row has each value. What they leave is for a new value."""
-        return CellScorer(self, model, facts)
 
     @torch.no_grad()
     def reasons(
@@ -70,7 +75,14 @@ class TableEvidence:
                 [*one, *(r for r in two if r not in one)][:most]
                 for one, two in zip(linked, found, strict=True)
             ]
-        # An answer with neither rests on how common it is.
+        if asked.vocabulary.measured.any():
+            for own, near, least in zip(
+                found, nearest_with_label(facts, asked, answers.ravel()), best, strict=True
+            ):
+                if near:
+                    own.insert(0 if near.right / (near.cases + 2) > least else len(own), near)
+                    del own[most:]
+        # An answer with none of these rests on how common it is.
         plain = [[] if own else [Claim(*head, ())] for head, own in zip(heads, found, strict=True)]
         return [
             own or other for own, other in zip(found, counted(facts.lookup, plain), strict=True)
@@ -127,10 +139,11 @@ class TableEvidence:
 
 
 class CellScorer(Scorer):
-    """A model's scores, reranked with the rows of ``facts``.
+    """The log-probability that a new row has each value. What they leave is for a new value.
 
-    With no ``model``, the counts decide alone. ``walked`` are the facts that the links may use, if
-    the model has not learnt all of the rows.
+    It reranks the opinions of a ``model`` and of the experts on ``values`` with the rows of
+    ``facts``. With neither, the counts decide alone. ``walked`` are the facts that the links and
+    the experts may use, if the model has not learnt all of the rows.
     """
 
     def __init__(
@@ -139,9 +152,10 @@ class CellScorer(Scorer):
         model: Scorer | None,
         facts: Indexes,
         walked: Indexes | None = None,
+        values: ValueModel | None = None,
     ) -> None:
         self._evidence, self._model, self.vocabulary = evidence, model, facts.kb.vocabulary
-        self._facts, self._walked = facts, walked or facts
+        self.facts, self._walked, self._values = facts, walked or facts, values
 
     @torch.no_grad()
     def scores(self, queries: QueryBatch, left_out: np.ndarray | None = None) -> Tensor:
@@ -151,7 +165,7 @@ class CellScorer(Scorer):
         chances = self._evidence.reranker(lists)
         # However sure the examples were, the next row may have a new value.
         roles, role = np.unique(queries.open_role, return_inverse=True)
-        seen = torch.tensor([self._facts.rows.frequencies(r).count.sum() for r in roles])[role]
+        seen = torch.tensor([self.facts.rows.frequencies(r).count.sum() for r in roles])[role]
         room = (1 / (seen + 2)).float()
         new = chances[:, UNSEEN].exp().maximum(room)
         chances = chances[:, :UNSEEN].log_softmax(1) + (-new).clamp_(min=1e-6 - 1).log1p_()[:, None]
@@ -162,20 +176,21 @@ class CellScorer(Scorer):
     @torch.no_grad()
     def example(self, queries: QueryBatch, left_out: np.ndarray) -> Example:
         """The lists of queries with answers, from the facts without the weight ``left_out``."""
-        lists, weight = self._lists(queries, left_out / self._facts.kb.row_weight)
+        lists, weight = self._lists(queries, left_out / self.facts.kb.row_weight)
         answer = torch.from_numpy(self.vocabulary.column[queries.answer])
         lists, place = Example.of(lists, answer)
         unseen = (place == OTHERS) & (weight.gather(1, answer[:, None])[:, 0] == 0)
         return Example(lists, place.masked_fill(unseen, UNSEEN))
 
     def _lists(self, queries: QueryBatch, left_out: np.ndarray) -> tuple[CellLists, Tensor]:
-        evidence, rows = self._evidence, self._facts.rows
+        evidence, rows = self._evidence, self.facts.rows
         unseen = rows.degree[queries.entity] <= left_out[queries.query] * (1 + 1e-9)
         known = queries.without_unseen(unseen)
         if self._model is None:
             scores = torch.empty(len(known), len(self.vocabulary.candidates[known.type[0]]))
         else:
-            scores = checked(self._model.scores(known if evidence.partial else queries))
+            shown = queries.without_unseen(unseen & ~self.vocabulary.measured[queries.role])
+            scores = checked(self._model.scores(shown if evidence.partial else queries))
             scores = scores.to("cpu", torch.float32)
         # The model is quickest on many queries at once. The rest makes copies of their scores.
         parts, step = [], _SCORES // scores.size(1) + 1
@@ -183,6 +198,9 @@ class CellScorer(Scorer):
             part = slice(start, start + step)
             some = known.select(part) if step < len(known) else known
             chances = self._chances(some, scores[part]) if self._model else []
+            if self._values:
+                prior, _ = plain_chances(self._walked.rows, some, np.zeros(len(some)))
+                chances += self._values.chances(self._walked, queries.select(part), prior + 1e-9)
             lists, scores[part] = cell_lists(
                 rows, evidence.groupings, some, chances, left_out[part]
             )

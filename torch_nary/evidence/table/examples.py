@@ -30,10 +30,12 @@ def cell_examples(
     With ``partial`` above 0, there are that many copies per query, or more if ``limit`` has room.
     A copy loses whole cells, each at a random rate.
     """
-    if not len(rows):
+    if not (listed := ~scorer.facts.continuous[rows.role]).any():
         return []
     limit = min(limit, int(_VISIBLE / rows.arity.mean()))
     slots = rng.permutation(rows.slots_of(epoch_order(rows, rng)[:limit]))
+    if not len(slots := slots[listed[slots]]):
+        return []
     whole = QueryBatch.of_slots(rows, slots[: max(int(limit / (1 + partial)), 1)])
     some = whole.select(
         rng.integers(len(whole), size=min(limit - len(whole), 2 * len(whole)) if partial else 0)

@@ -45,14 +45,19 @@ class _Tried(NamedTuple):
     parent: np.ndarray  # Each row's probability before the last column was added.
 
 
-def choose_groupings(rows: RowIndex, rng: np.random.Generator, seconds: float | None) -> Groupings:
-    """The groupings of every column. Short of ``seconds``, the search keeps to single columns."""
+def choose_groupings(
+    rows: RowIndex, continuous: np.ndarray, rng: np.random.Generator, seconds: float | None
+) -> Groupings:
+    """The groupings of every column but those of ``continuous`` roles.
+
+    Short of ``seconds``, the search keeps to single columns.
+    """
     count, start = rows.column.max() + 1, time.monotonic()
     chosen = Groupings(
         np.full((count, GROUPINGS, DEPTH), -1), *np.ones((2, count, GROUPINGS), np.float32)
     )
     relation = rows.kb.vocabulary.role_relation
-    for target in range(count):
+    for target in np.unique(rows.column[~continuous]).tolist():
         beside = np.isin(relation, relation[rows.column == target]) & (rows.column != target)
         if len(others := np.unique(rows.column[beside])) and len(rows.slots(target)):
             late = time.monotonic() - start > (seconds or math.inf) * (target + 1) / count

@@ -10,6 +10,7 @@ from torch_nary.io.formats.delimited import GUARDED, Delimited
 from torch_nary.io.formats.sheet import Sheet
 from torch_nary.io.formats.values import as_one_text
 
+_AMOUNT = re.compile(r"-[$€£¥]?\d[\d.,]* ?[%$€£¥]?")  # A spreadsheet reads it as a number.
 _BREAK = "\0"  # Stands in for a new cell's line break while the file's own ones are restored.
 
 
@@ -57,7 +58,8 @@ def _guarded(value: Any) -> str:
     if not text.lstrip().startswith(("=", "+", "-", "@", "'")) or len(text) == 1:
         return text
     guarded = f"'{text} " if text.endswith("'") else f"'{text}"  # Readers trim the space.
-    return guarded if re.match(GUARDED, guarded) and as_number(text.strip()) is None else text
+    harmless = as_number(text.strip()) is not None or _AMOUNT.fullmatch(text)
+    return guarded if re.match(GUARDED, guarded) and not harmless else text
 
 
 def _has_breaks(rows: list[list[str]]) -> bool:

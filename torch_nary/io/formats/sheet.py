@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from datetime import date, datetime
+from datetime import date, datetime, time
 from decimal import Decimal
 from itertools import chain
 from typing import Any, NamedTuple, Self
@@ -65,24 +65,30 @@ class Sheet:
 
 
 class Cell(NamedTuple):
-    """A filled cell, by its position in a sheet's body."""
+    """A filled cell, by its position in a sheet's body. A number or a date has an interval."""
 
     row: int
     label: str
     probability: float
     evidence: str
+    low: str = ""
+    high: str = ""
 
 
 def with_cells(sheet: Sheet, cells: Mapping[int, list[Cell]]) -> Sheet:
-    """The sheet with these cells, by column. Each such column gains two more, at the right."""
+    """The sheet with these cells, by column. Each such column gains more, at the right."""
     body, changed = sheet.body.copy(), dict(sheet.changed)
     for place in sorted(map(int, cells)):
-        rows, labels, chances, evidence = map(list, zip(*cells[place], strict=True))
+        rows, labels, chances, evidence, *ends = map(list, zip(*cells[place], strict=True))
         column = body.iloc[:, place]
         typed = not isinstance(sheet.source, Delimited)
         body.isetitem(place, _filled(column, rows, labels, typed))  # type: ignore[arg-type]
         changed[place] = [*changed.get(place, ()), *rows]
-        for what, values in (("probability", np.round(chances, 4)), ("evidence", evidence)):
+        added = {"probability": np.round(chances, 4), "evidence": evidence}
+        if any(ends[0]):
+            low, high = (_filled(column, rows, end, typed).array[rows] for end in ends)
+            added = {"low": low, "high": high} | added
+        for what, values in added.items():
             name = f"{clean(column.name)} {what}"
             while name in body.columns:
                 name += "'"
@@ -114,11 +120,15 @@ def _typed(label: str, kind: type) -> Any:
     if kind in (list, np.ndarray):
         return [label]
     with suppress(ValueError, ArithmeticError):
-        if kind is Decimal and as_text(Decimal(label)) == label:
+        if kind is Decimal and format(Decimal(label), "f") == label:
             return Decimal(label)
         if kind is int and (number := as_number(label)) is not None:
             whole = label.removeprefix("-").isdigit()
             return number if not whole else int(label) if str(int(label)) == label else label
-        if issubclass(kind, date) and as_text(moment := datetime.fromisoformat(label)) == label:
+        if kind is time:
+            return time.fromisoformat(label)
+        if issubclass(kind, date) and as_text(
+            moment := datetime.fromisoformat(label)
+        ) == label.removesuffix(" 00:00:00"):
             return moment.date() if kind is date and " " not in label else moment
     return label

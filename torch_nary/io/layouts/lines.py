@@ -7,6 +7,7 @@ import numpy as np
 
 from torch_nary.data import SHARED, KnowledgeBase, Role, Vocabulary
 from torch_nary.data.ragged import pointers
+from torch_nary.data.values.form import detect_form, sampled
 from torch_nary.data.vocabulary import MAIN_ROLES, triple_roles
 from torch_nary.errors import InputError
 from torch_nary.io.formats.rows import EMPTY, Rows, number
@@ -14,6 +15,10 @@ from torch_nary.io.formats.table import find_header
 from torch_nary.io.formats.text import Text
 from torch_nary.io.layouts.counts import take_counts
 
+TIME = "time"
+"""The qualifier that a line `s r o date` gives its date."""
+
+_YEAR = re.compile(r"1[5-9]\d\d|20\d\d")
 _FLAWS = 0.05  # A share of odd rows that still fits, so that the reader can point them out.
 _ID = re.compile(r"[/<\d]|[QP]\d+$|m\.\d|\w+:\S")  # How the labels of public graphs start.
 _NODE = r"(?:<[^<>\s]*+>|_:\S++)"
@@ -34,14 +39,32 @@ def read_lines(
     Without a ``layout``, it is the one that clearly fits. Failing that, with ``triples``, lines of
     three fields are statements.
     """
+    if len(rows) > 1 and rows.length[0] == 1 and rows.labels[rows.code[0]] == str(len(rows) - 1):
+        rows = rows.select(rows.row > 0)  # The number of facts, as some benchmarks start.
     count, notes = np.ones(len(rows)), list[str]()
     if count_column is not None:
         rows, count, notes = take_counts(rows, count_column)
+    rows = rows if layout == "tuples" else _with_time(rows, layout)
     if layout is None:
         layout = _detect_layout(rows, triples)
         notes.insert(0, f"Read {rows.origin.name} in the {layout} layout.")
     kb = _read_tuples(rows) if layout == "tuples" else _read_statements(rows)
     return replace(kb, notes=tuple(notes), count=count)
+
+
+def _with_time(rows: Rows, layout: str | None) -> Rows:
+    """The rows with each `s r o date` as `s r o time date`, unless they may be tuples."""
+    last = (rows.start + 3)[rows.length == 4]
+    if not len(last) or (not layout and _holds_relations(rows, rows.column == 0)):
+        return rows
+    sample = sampled(rows.labels[np.unique(rows.code[sampled(last)])])
+    form = detect_form(sample, day_first=True)
+    dates = form and form.kind == "date" and np.isfinite(form.read(sample)).mean() > 0.9
+    if not dates and not all(map(_YEAR.fullmatch, sample)):
+        return rows
+    labels = rows.labels if TIME in rows.labels else np.append(rows.labels, TIME)
+    code = np.insert(rows.code, last, (labels == TIME).argmax())
+    return replace(rows, length=rows.length + (rows.length == 4), code=code, labels=labels)
 
 
 def refuse_rdf(text: Text) -> None:

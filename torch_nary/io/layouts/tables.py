@@ -11,10 +11,12 @@ from torch_nary.data import KnowledgeBase, Role, Vocabulary
 from torch_nary.data.limits import MAX_ARITY
 from torch_nary.data.ragged import pointers
 from torch_nary.data.schema import Schema
+from torch_nary.data.values.form import sampled
 from torch_nary.errors import InputError, quoted, unknown
 from torch_nary.io.formats.table import Table
 from torch_nary.io.layouts.columns import Column, by_row, lookalikes, read_column, with_bins
 from torch_nary.io.layouts.counts import counted, with_shares_as_rows
+from torch_nary.io.layouts.kinds import ALL, column_forms, one_spelling, strays
 from torch_nary.io.layouts.missing import with_markers, without_missing
 from torch_nary.io.layouts.types import assign_types
 from torch_nary.io.options import Options
@@ -46,7 +48,7 @@ def read_tables(tables: Sequence[Table], options: Options) -> KnowledgeBase:
         chosen.append(table)
     if not any(table.code.any() for table in chosen):
         raise InputError("A table needs at least two columns and a row, and too few are chosen.")
-    kb = _as_facts(chosen, with_bins(schema, options.bins, chosen), options.types)
+    kb = _as_facts(chosen, with_bins(schema, options.bins, chosen), options)
     doubts = [] if options.like else filter(None, map(_doubt_about_header, chosen))
     return replace(kb, notes=(*notes, *kb.notes, *doubts))
 
@@ -102,6 +104,7 @@ def _schema(tables: Sequence[Table], options: Options) -> Schema:
     """That of ``options.like``, with the other options on top. Bins come later."""
     names = dict.fromkeys(name for table in tables for name in table.columns)
     named = [*options.columns, *options.exclude, *options.keep, *options.multi, *options.bins]
+    named += options.kinds.keys() - {ALL}
     known = options.like.vocabulary.schema if options.like else Schema(markers_as_values={})
     relation_column = options.relation_column or known.relation_column
     count_column = known.count_column
@@ -126,16 +129,19 @@ def _schema(tables: Sequence[Table], options: Options) -> Schema:
         count_column,
         sorted({*known.not_missing, *options.not_missing} - {*options.missing}),
         values,
+        known.forms,
     )
 
 
-def _as_facts(tables: Sequence[Table], schema: Schema, types: Mapping[str, str]) -> KnowledgeBase:
+def _as_facts(tables: Sequence[Table], schema: Schema, options: Options) -> KnowledgeBase:
     cells = [
         [read_column(t, name, schema) for name in t.columns if name != schema.relation_column]
         for t in tables
     ]
-    type_of, notes, joined = _types(list(chain(*cells)), schema, types)
+    schema, doubts = _with_forms(schema, cells, options)
+    type_of, notes, joined = _types(list(chain(*cells)), schema, options.types)
     cells = [[column for column in columns if column.labels] for columns in cells]
+    schema, notes = _spell_alike(schema, cells, type_of, notes + doubts, options)
     entities = _entity_ids(list(chain(*cells)), type_of)
     kinds = {kind: i for i, kind in enumerate(entities)}
     relations: dict[str, int] = {}
@@ -176,6 +182,54 @@ def _as_facts(tables: Sequence[Table], schema: Schema, types: Mapping[str, str])
     return with_shares_as_rows(KnowledgeBase(vocabulary, *arrays, said, rows))
 
 
+def _with_forms(
+    schema: Schema, cells: list[list[Column]], options: Options
+) -> tuple[Schema, list[str]]:
+    """The schema with the forms of its new columns. A key that joins tables is a label."""
+    names = [column.name for columns in cells for column in columns]
+    settled = {*schema.bins, *schema.multi}
+    if like := options.like and options.like.vocabulary:
+        settled |= {role.name for role in like.roles}
+    for columns in cells:
+        for column in columns:
+            joins = names.count(column.name) > 1 or column.name in options.types.values()
+            whole = joins and all(label.isdigit() for label in sampled(column.labels))
+            if whole and len(column.labels) == len(column.row) and _tables_differ(cells):
+                settled |= {n for n in names if options.types.get(n, n) == column.name}
+    kinds = {name: kind for name, kind in options.kinds.items() if name not in schema.bins}
+    forms, notes = column_forms(cells, kinds, settled)
+    known = {name: form for name, form in schema.forms.items() if name not in kinds}
+    return replace(schema, forms=known | forms), notes
+
+
+def _tables_differ(cells: list[list[Column]]) -> bool:
+    return len({frozenset(column.name for column in columns) for columns in cells}) > 1
+
+
+def _spell_alike(
+    schema: Schema,
+    cells: list[list[Column]],
+    type_of: Mapping[str, str],
+    notes: list[str],
+    options: Options,
+) -> tuple[Schema, list[str]]:
+    """Gives each value one spelling in ``cells``. The columns of a type share a form, or have none."""
+    forms = dict(schema.forms)
+    for kind in dict.fromkeys(type_of.values()):
+        places = [(t, j) for t in cells for j, c in enumerate(t) if type_of[c.name] == kind]
+        columns = [table[j] for table, j in places]
+        own = [forms.pop(column.name, schema.forms.get(column.name)) for column in columns]
+        if not own or not (form := own[0]) or any(not f or f.kind != form.kind for f in own):
+            continue
+        if options.like and columns[0].name not in options.kinds:
+            form = form.as_in(columns[0].labels)
+        forms |= dict.fromkeys((column.name for column in columns), form)
+        for (table, j), column in zip(places, one_spelling(columns, form), strict=True):
+            table[j] = column
+            notes += strays(column, form)
+    return replace(schema, forms=forms), notes
+
+
 def _types(
     columns: Sequence[Column], schema: Schema, given: Mapping[str, str]
 ) -> tuple[dict[str, str], list[str], list[str]]:
@@ -185,8 +239,10 @@ def _types(
         values.setdefault(column.name, set()).update(column.labels)
     notes = [note for column in columns for note in column.notes]
     notes += [f"Skipped the empty column {name!r}." for name, held in values.items() if not held]
-    notes += [note for name, held in values.items() if (note := lookalikes(name, [*held]))]
-    apart = {name: name for name in schema.bins if name in values}  # Bins overlap by chance.
+    # Bins and values overlap by chance.
+    apart = {name: name for name in (*schema.bins, *schema.forms) if name in values}
+    named = {name: [*held] for name, held in values.items() if name not in schema.forms}
+    notes += [note for name, held in named.items() if (note := lookalikes(name, held))]
     type_of, joined = assign_types(values, {**apart, **given})
     return type_of, notes, joined
 
