@@ -29,6 +29,8 @@ PUBLISHED = {
     "wd50k": "on train + valid, KREPE .389 (all positions .419), StarE .349",
     "fb15k-237": "DuetGraph .419, NBFNet .416, ComplEx-RP .388, TripleRE .345",
     "wn18rr": "DuetGraph .573, NBFNet .551",
+    "icews14": "TNTComplEx .61",
+    "hn-yg": "",
 }
 OTHERS = dict.fromkeys(["fb-auto", "jf17k"], ("distmult", "m-transh", "correlate"))
 OTHERS["fb15k-237"] = ("triplere-nodepiece", "triplere-v2")
@@ -42,7 +44,12 @@ def run(data, model, seed, effort="normal", with_valid=False):
         train, valid = train.joined(valid), valid.select(slice(0))
     start = time.perf_counter()
     predictor = tn.fit(train, valid, model=model, effort=effort, seed=seed, progress=False)
-    result = {"seconds": time.perf_counter() - start, "ranks": predictor.evaluate(test).ranks}
+    result = {"seconds": time.perf_counter() - start}
+    result["ranks"] = (metrics := predictor.evaluate(test)).ranks
+    if errors := [
+        (e["error"] / e["median_error"], e["coverage"], e["cells"]) for e in metrics.errors.values()
+    ]:
+        result["values"] = errors
     result["memory"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     if predictor.evidence and predictor.model.members:
         blend = predictor.evidence.blend
@@ -89,6 +96,7 @@ if __name__ == "__main__":
         train, _, test = tn.datasets.load(data)
         # Published figures leave out qualifiers.
         counted = test.vocabulary.role_relation[test.role] != SHARED
+        counted &= ~test.vocabulary.measured[test.role]
         masks = (counted, new_pairs(train, test))
         for model in args.model or ["counts", *OTHERS.get(data, ()), "default"]:
             if model == "counts":
@@ -102,7 +110,16 @@ if __name__ == "__main__":
                 row([data, f"`{model}`, neural alone", *figures(runs, "alone", *masks), "", ""])
             cost = (f"{runs[0]['seconds']:.0f} s", f"{runs[0]['memory']:.1f} GB")
             row([data, f"`{model}`", *figures(runs, "ranks", *masks), *cost])
-            if not counted.all():
+            if "values" in runs[0]:
+                ratio, inside = np.average((own := runs[0]["values"])[:, :2], 0, own[:, 2])
+                row(
+                    [
+                        data,
+                        f"values: {ratio:.2f} of the median's error, {inside:.0%} in the interval",
+                        *[""] * 6,
+                    ]
+                )
+            elif not counted.all():
                 every = figures(runs, "ranks", np.ones_like(counted), masks[1])
                 row([data, f"`{model}`, all positions", *every, "", ""])
         if data in PUBLISHED:

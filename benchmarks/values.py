@@ -152,25 +152,24 @@ def errors(filled, truth, blank):
 
 
 def calibration(done, truth, blank):
-    """The share of truths in the intervals; and the labels' mean probability less the share right."""
+    """The share of truths in the intervals, and how much too sure the labels' answers are."""
     inside, said, right = [], [], []
     for name, own in truth.items():
         rows = blank[name] & done[name].notna()
         if f"{name} low" in done and own.dtype != "category":
             low, high = (as_numbers(done.loc[rows, f"{name} {end}"]) for end in ("low", "high"))
-            wide = low < high
-            inside += list(((low <= own[rows] + 1e-9) & (own[rows] <= high + 1e-9))[wide])
+            inside += list((low <= own[rows] + 1e-9) & (own[rows] <= high + 1e-9))
         elif f"{name} probability" in done:
             said += list(done.loc[rows, f"{name} probability"])
             right += list(done.loc[rows, name].astype(object) == own[rows].astype(object))
     return np.mean(inside) if inside else np.nan, np.mean(said) - np.mean(right) if said else np.nan
 
 
-def measure(name, keep):
-    table, ids = load(name)
-    blank = (np.random.default_rng(0).random(table.shape) < 0.1) & table.notna()
+def measure(table, ids, seed, path):
+    """Each tool's errors and seconds on one draw of blanks, and our calibration."""
+    blank = (np.random.default_rng(seed).random(table.shape) < 0.1) & table.notna()
     truth, holed = encoded(table, ids), table.mask(blank)
-    if not (path := keep / f"{name}.json").exists():
+    if not path.exists():
         peers = {}
         for peer in (simple, forest, boosting, mice):
             start, filled = time.process_time(), peer(truth.mask(blank))
@@ -186,7 +185,7 @@ def measure(name, keep):
         for n, c in truth.items()
     }
     ours = errors(pd.DataFrame(filled), truth, blank), seconds
-    return table, json.loads(path.read_text()) | {"ours": ours}, calibration(done, truth, blank)
+    return json.loads(path.read_text()) | {"ours": ours}, calibration(done, truth, blank)
 
 
 if __name__ == "__main__":
@@ -204,7 +203,14 @@ if __name__ == "__main__":
     header("table", "size", *names, "over the better", "in the interval", "overconfidence")
     ratios = []
     for name in args.tables:
-        table, results, (inside, gap) = measure(name, args.keep)
+        table, ids = load(name)
+        seeds = range(int(np.clip(1500 // len(table), 1, 5)))  # Few blanks say little.
+        runs = [measure(table, ids, seed, args.keep / f"{name}-{seed}.json") for seed in seeds]
+        inside, gap = np.mean([own for _, own in runs], 0)
+        results = {
+            tool: own and [np.mean([run[tool][j] for run, _ in runs], 0) for j in (0, 1)]
+            for tool, own in runs[0][0].items()
+        }
         usual = np.array(results.pop("simple")[0])
         each = {k: np.array(v[0])[usual > 0] / usual[usual > 0] for k, v in results.items() if v}
         ratios.append(each["ours"].mean() / min(each["forest"].mean(), each["boosting"].mean()))
@@ -220,6 +226,4 @@ if __name__ == "__main__":
         )
         if args.columns:
             print(pd.DataFrame(each, table.columns[usual > 0]).T.round(2).to_string())
-    print(
-        f"\nOver the better of the first two: {np.mean(ratios):.2f}, and at worst {max(ratios):.2f}."
-    )
+    print(f"\nOver the better peer: {np.mean(ratios):.2f}, and at worst {max(ratios):.2f}.")

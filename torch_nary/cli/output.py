@@ -104,7 +104,7 @@ def show_answers(answers: "pd.DataFrame") -> None:
     if "evidence" in answers and (reasons := list(filter(None, map(_best, answers["evidence"])))):
         show_lines("", *reasons)
     if isinstance(answers.attrs.get("median"), str):
-        show_lines("Median: {median}. The 80% interval: {low} to {high}.".format(**answers.attrs))
+        show_lines("Median: {median}. The 80% interval: {low} to {high}.".format_map(answers.attrs))
     if isinstance(unseen := answers.attrs.get("unseen"), float):
         print(f"A value that no row has yet: {unseen:.3f}")
 

@@ -65,7 +65,7 @@ class Anchors:
         return x
 
     def _between(self, vocabulary: Vocabulary, kind: int) -> tuple[np.ndarray, ...]:
-        """A type's values, the anchors on their two sides, and how far each is from the left one."""
+        """A type's values, the anchors on their two sides, and each one's way between them."""
         anchors, coordinates = self.entities[kind], vocabulary.coordinates
         if vocabulary.forms[kind].style:
             own = vocabulary.in_order[kind]

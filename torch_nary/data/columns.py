@@ -8,13 +8,15 @@ import numpy as np
 from torch_nary.data.align import align
 from torch_nary.data.knowledge_base import KnowledgeBase
 from torch_nary.data.ragged import distinct
-from torch_nary.data.roles import without_roles
+from torch_nary.data.roles import fillers, without_roles
 from torch_nary.data.values import Form
 from torch_nary.data.values.form import sampled
 
 _FEWEST = 20  # Cells. In a shorter column, values may fail to recur by chance.
 _WORDS = 5  # In a label, on average, from which it is a sentence and no name.
 _MANY = 20_000  # Distinct values.
+_IDS = 100  # Distinct labels.
+_WIDE, _LONG = 7, 20_000  # Columns, and rows.
 
 
 def continuous_roles(kb: KnowledgeBase) -> np.ndarray:
@@ -32,6 +34,17 @@ def continuous_roles(kb: KnowledgeBase) -> np.ndarray:
         if not form.style or 2 * (own == 1).sum() > own.sum() or np.count_nonzero(own) > _MANY:
             kinds.append(kind)
     return np.isin(vocabulary.role_type, kinds)
+
+
+def holds_ids(kb: KnowledgeBase) -> bool:
+    """Whether a table has a column of so many labels that each needs a vector, as users do.
+
+    In a short table with many columns, the rest of a row says more than such a vector could.
+    """
+    kinds = kb.vocabulary.role_type
+    labels = fillers(kb)[1][~np.isin(kinds, list(kb.vocabulary.forms))]
+    wide = kb.arity.mean() > _WIDE and len(kb) < _LONG
+    return bool(labels.max(initial=0) >= _IDS and not wide)
 
 
 def unpredictable(kb: KnowledgeBase) -> dict[int, str]:

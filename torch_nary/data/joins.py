@@ -1,7 +1,5 @@
 """Finding the columns of several tables that refer to another's key under a different name."""
 
-from os.path import commonprefix
-
 import numpy as np
 
 from torch_nary.data.knowledge_base import KnowledgeBase
@@ -32,7 +30,7 @@ def suggested_joins(kb: KnowledgeBase) -> dict[int, int]:
         merits = {}
         for key in keys if roles[role].type not in joined and len(own) > 1 else ():
             shared, names = len(own & labels[key]), [roles[r].name.lower() for r in (role, key)]
-            used, alike = shared / len(labels[key]), len(commonprefix(names)) >= 4
+            used, alike = shared / len(labels[key]), names[0][:4] == names[1][:4]
             alike |= names[0].startswith(vocabulary.relations[roles[key].relation].lower()[:4])
             if roles[key].relation != roles[role].relation and shared >= _CONTAINED * len(own):
                 merits[key] = used + alike - 0.5 * vocabulary.measured[role]

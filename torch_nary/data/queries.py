@@ -103,7 +103,7 @@ class QueryBatch:
 
     def joined(self, *others: "QueryBatch") -> Self:
         """These queries and then the others', which have the same vocabulary."""
-        parts = (self, *others)
+        parts: list[QueryBatch] = [self, *others]
         names = (*_PER_QUERY, "role", "entity", "size")
         arrays = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
         if any(part.novel is not None for part in parts):
@@ -134,7 +134,7 @@ class QueryBatch:
     def novel_slots(self) -> list[tuple[int, int, str]]:
         """The inverse of :meth:`with_novel`."""
         each = enumerate(() if self.novel is None else self.novel.tolist())
-        return [(query, *slot) for query, slots in each for slot in slots or ()]
+        return [(query, role, label) for query, slots in each for role, label in slots or ()]
 
     def given_values(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The query, the role and the coordinate of each visible or novel number or date."""

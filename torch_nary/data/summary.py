@@ -54,7 +54,7 @@ def summarize(parts: Sequence[KnowledgeBase]) -> dict[str, Any]:
             {
                 "column": vocabulary.role_label(role),
                 "key": vocabulary.role_label(key),
-                "option": f"{vocabulary.roles[role].name}={vocabulary.types[vocabulary.role_type[key]]}",
+                "option": "=".join(vocabulary.types[vocabulary.role_type[r]] for r in (role, key)),
             }
             for role, key in suggested_joins(whole).items()
         ],
@@ -75,5 +75,5 @@ def _kind(form: Form | None) -> str:
     """What a role is taken to hold, and for values, a sample that shows how they are read."""
     if not form or not form.style:
         return "text" if form else "label"
-    sample = {"number": 1234.5, "date": 20088.625, "time": 0.625}[form.kind]  # 2024-12-31 15:00
-    return f"{form.kind}, as {form.write(np.array([sample - 0.2 * (form.kind == 'date' and form.step == 1)]))[0]}"
+    sample = {"number": 1234.5, "date": 20088.375, "time": 0.625}[form.kind]  # 31 December 2024.
+    return f"{form.kind}, as {form.write(np.array([sample]))[0]}"

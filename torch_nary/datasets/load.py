@@ -64,8 +64,8 @@ def load(
     options.update(like=train, bins=None)
     rest = [read(file, **options) for file in files[1:]]
     train, valid, test = share_vocabulary(train, *rest)
-    for split, file, held_out in zip(SPLITS[1:], files[1:], (valid, test), strict=True):
-        check_overlap(train, held_out, split if named else str(file))
+    for part, file, held_out in zip(SPLITS[1:], files[1:], (valid, test), strict=True):
+        check_overlap(train, held_out, part if named else str(file))
     return train, valid, test
 
 

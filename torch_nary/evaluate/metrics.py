@@ -92,7 +92,7 @@ class Metrics(dict[str, float]):
 
     @cached_property
     def in_words(self) -> list[str]:
-        """A sentence for each of the ``columns`` and ``errors``, and one on rows that are not held out."""
+        """A sentence for each of the ``columns`` and ``errors``, and one on fitted rows."""
         kind = "cells" if self.fitted_share else "held-out cells"
         sentences = [
             f"{name}: complete is right in {c['right']:.0%} of {c['cells']:,} {kind}; "

@@ -63,7 +63,7 @@ class Indexes:
         return self.kept(("sampler", num_roles, num_nodes, num_facts), build)
 
     def kept(self, key: Hashable, build: Callable[[], Index]) -> Index:
-        """A further index of these facts, which is built the first time that its key is asked for."""
+        """A further index of these facts, which is built when its key is first asked for."""
         if key not in self._kept:
             self._kept[key] = build()
         return self._kept[key]

@@ -63,7 +63,7 @@ def estimate(context: Context, queries: QueryBatch) -> Estimates:
     around = chances_between(quantiles, value[:, None] + step[:, None] * [-0.5, 0.5])[:, 0]
     chance = np.where(sure, chance, np.nan_to_num(around).clip(max=np.where(chance, chance, 1)))
     value = np.where(sure, vocabulary.coordinates[entity], value)
-    low, high = np.where(chance > 0.9, value, [np.minimum(low, value), np.maximum(high, value)])
+    low, high = np.where(chance > 0.8, value, [np.minimum(low, value), np.maximum(high, value)])
     return Estimates(value, low, high, chance, np.where(sure, entity, -1))
 
 

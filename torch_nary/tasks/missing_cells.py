@@ -79,8 +79,8 @@ def find_missing_cells(
     cells = cells.select(_wanted(cells.queries, context, fill, notes))
 
     blind, shown = cells.queries.size == 0, cells.queries.with_nearest_values()
-    for query, role, _ in cells.queries.novel_slots():
-        blind[query] &= vocabulary.roles[role].type not in vocabulary.forms
+    for query, given, _ in cells.queries.novel_slots():
+        blind[query] &= vocabulary.roles[given].type not in vocabulary.forms
     if len(lost := np.unique(cells.row[blind])):
         notes.append(
             f"Rows that stay as they are, since no other row has their values: {len(lost):,}."
@@ -149,8 +149,8 @@ def _cells(
     experts = context.evidence and context.evidence.values
     novel = (alone & (vocabulary.measured[role] | bool(experts)))[slot]
     spelt = np.array([*vocabulary.entities, *labels], object)[entity[slot[novel]]]
-    slots = zip(query[novel].tolist(), role[slot[novel]].tolist(), spelt, strict=True)
-    return MissingCells(queries.with_novel(list(slots)), table.row[row], table.place[column])
+    named = zip(query[novel].tolist(), role[slot[novel]].tolist(), spelt, strict=True)
+    return MissingCells(queries.with_novel(list(named)), table.row[row], table.place[column])
 
 
 def _given(

@@ -69,7 +69,7 @@ def read_questions(
         repeated = np.flatnonzero(context.trained.repeated_roles) if not schema.multi else ()
         unused -= {vocabulary.roles[role].name for role in open_roles if role in repeated}
     names, rows = _as_rows(given, unused)
-    empty, slots = cache(lambda name: empty_labels(schema, name)), []
+    empty, slots = cache(lambda name: empty_labels(schema, name)), list[list[tuple[int, int]]]()
 
     novel: list[tuple[int, int, str]] = []
 

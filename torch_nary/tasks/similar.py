@@ -39,7 +39,7 @@ def _find(vocabulary: Vocabulary, label: str, kind: str | None) -> int:
     if kind and kind not in kinds:
         raise unknown("type", kind, vocabulary.types)
     among = [kinds[kind]] if kind else range(len(vocabulary.types))
-    keys = [(i, *vocabulary.spellings(i, [label])) for i in among]
+    keys = [(i, vocabulary.spellings(i, [label])[0]) for i in among]
     keys = [key for key in keys if key in vocabulary.entity_ids]
     if not keys:
         known = (vocabulary.entities[e] for i in among for e in vocabulary.candidates[i])

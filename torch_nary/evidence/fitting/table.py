@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from torch_nary.data import KnowledgeBase, QueryBatch
+from torch_nary.data.columns import holds_ids
 from torch_nary.data.ragged import distinct
 from torch_nary.evaluate import Scorer, fit_scale
 from torch_nary.evidence.evidence import Evidence
@@ -90,10 +91,11 @@ class TableFitting(Fitting):
     def run(self, effort: Effort) -> Evidence:
         """Several members stay as their trials left them: together they have seen every row."""
         kb, members, linked = self.kb, len(self.model.members), _is_linked(self.kb)
-        sizes = self.slices(5, 5, _MOST // max(members, 2))
+        ids = holds_ids(kb)
+        sizes = self.slices(5, 5 if ids else 2 + (len(kb) < 2000), _MOST // max(members, 2))
         stays = 1 < members <= len(sizes) and self.tried is self.model
         again = not stays or reads_the_facts(self.model)
-        for_values = 0.3 * bool(kb.vocabulary.forms)
+        for_values = 0.3 * bool(kb.vocabulary.forms or not ids)
         training = ((0.5 if linked else 0.65) - for_values) / (len(sizes) + members * again)
         # A validation takes a batch per column, which on a wide table outlasts a short trial.
         valid = None if again or kb.arity.max() > _WIDE else self.valid
@@ -113,6 +115,7 @@ class TableFitting(Fitting):
 
         examples, partial = [], _PARTIAL_ROWS * self.partial
         most = FEWEST if linked else _MOST  # With links, each example takes a walk.
+        most = most if ids else int(np.clip(len(kb), 5000, most) * effort.values)
         limit = int(most * (1 + partial) / max(len(trials), 1))
         for i, trial in enumerate(trials):
             seconds = self.stages.begin("listing values", 0.12 / len(trials))

@@ -1,4 +1,4 @@
-"""Fitting the experts on values: each member without a slice of the rows, and their blend on those."""
+"""Fitting the experts on values: each member without a slice of the rows, and then their blend."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from torch_nary.data import KnowledgeBase, QueryBatch
-from torch_nary.data.columns import continuous_roles
+from torch_nary.data.columns import continuous_roles, holds_ids
 from torch_nary.data.splits import deal
 from torch_nary.evidence.indexes import Indexes
 from torch_nary.evidence.trials import Stages
@@ -21,11 +21,6 @@ from torch_nary.train import Callback, Run, Settings, run_to_end
 
 _BLENDED = 2000  # The most held-out cells of a column that its blend is fitted on.
 _LINEAR = 3000  # The most rows that a Gaussian is fitted on.
-import os
-
-
-def E(k, v):
-    return type(v)(os.environ.get(k, v))
 
 
 class ValueFitting:
@@ -45,7 +40,8 @@ class ValueFitting:
         if not self._facts.kb.vocabulary.forms and not self._facts.kb.is_table:
             return None
         designs = [Design.fit(self._facts, own, ROWS) for own in _relation_sets(self._facts.kb)]
-        designs = [d for d in designs if d.measured.any() or d.linked.any() or d.texts]
+        if not effort or holds_ids(self._facts.kb):  # Counts and vectors are enough for labels.
+            designs = [d for d in designs if d.measured.any() or d.linked.any() or d.texts]
         tables = []
         for design in designs:
             seconds = stages.begin("learning values", share / len(designs))
@@ -84,13 +80,13 @@ class ValueFitting:
             [weight * (1 - out[facts] / kb.whole_rows[facts]) for out in self.slices]
         )
         count = len(facts)
-        batch = int(np.clip(count // E("BD", 16), E("BMIN", 64), 512))
-        steps = int(effort * np.clip(E("ST", 12.0) * count**0.5, 60, 2000))
-        network = RowNetwork(design, len(weights), E("W", 96) if count < 10_000 else 160)
+        batch = int(np.clip(count // 16, 64, 512))
+        steps = int(effort * np.clip(6 * count**0.5, 60, 2000))
+        network = RowNetwork(design, len(weights), 64 if count < 10_000 else 128)
         settings = Settings(
             steps=steps,
-            lr=E("LR", 0.01),
-            weight_decay=E("WD", 0.3) * min(1, (2000 / count) ** 0.5),
+            lr=0.02 if count < 10_000 else 0.01,
+            weight_decay=0.3 * min(1, (2000 / count) ** 0.5),
             time_budget=seconds and seconds / 2,
         )
         objective = MaskedCells(network, design, rows, weights, batch)

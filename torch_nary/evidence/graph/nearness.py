@@ -70,15 +70,15 @@ class NearnessIndex:
         return fact, gap
 
     def _candidates(self, queries: QueryBatch, entity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """``[queries, k, groups]``, the keys of the candidates' facts; and each query's type of value."""
+        """The keys of the candidates' facts, ``[queries, k, groups]``; and each type of value."""
         queries, count, stand_in = (
             queries.with_nearest_values(),
             len(queries),
             self._kb.num_entities,
         )
-        slots = ((queries.query, np.arange(count)), (queries.role, queries.open_role))
+        owner = np.r_[queries.query, np.arange(count)]
         asked = np.r_[queries.entity, np.full(count, stand_in)]
-        role, three = self._three(*map(np.concatenate, slots), asked, count)
+        role, three = self._three(owner, np.r_[queries.role, queries.open_role], asked, count)
         three = np.where(three[:, None] == stand_in, entity[..., None], three[:, None])
         keys = self._keys_of(role.repeat(entity.shape[1], 0), three.reshape(-1, 3))
         return keys.reshape(*entity.shape, _GROUPS), self._kb.vocabulary.role_type[role[:, 2]]

@@ -76,11 +76,11 @@ class TableEvidence:
                 for one, two in zip(linked, found, strict=True)
             ]
         if asked.vocabulary.measured.any():
-            for own, near, least in zip(
+            for own, near, rival in zip(
                 found, nearest_with_label(facts, asked, answers.ravel()), best, strict=True
             ):
                 if near:
-                    own.insert(0 if near.right / (near.cases + 2) > least else len(own), near)
+                    own.insert(0 if near.right / (near.cases + 2) > rival else len(own), near)
                     del own[most:]
         # An answer with none of these rests on how common it is.
         plain = [[] if own else [Claim(*head, ())] for head, own in zip(heads, found, strict=True)]

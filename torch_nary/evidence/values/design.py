@@ -25,7 +25,7 @@ _PLAIN = Form(NumberStyle())
 
 
 class Features(NamedTuple):
-    """Some rows: each column's ``entity`` or −1, its being ``given``, and the design's ``numbers``."""
+    """Rows: each cell's ``entity`` or −1, whether it is ``given``, and the ``numbers``."""
 
     entity: np.ndarray
     given: np.ndarray
@@ -43,8 +43,8 @@ def _none(*shape: int) -> np.ndarray:
 class Design:
     """Each cell gives a block of numbers that depends on its label alone.
 
-    A value gives its coordinate, and a date its place in the year, the week and the day too. A label
-    gives the number that it spells, what its text says, and the values that other facts give it.
+    A value gives its coordinate, and a date its place in the year, the week and the day too. A
+    label gives the number that it spells, what its text says, and the values linked to it.
 
     Attributes:
         relations: Those whose facts are its rows. If there are several, a last column tells which.
@@ -155,7 +155,7 @@ class Design:
         sizes, label = np.diff(self.output_ptr), self.classes_of(rows)
         place = np.minimum(np.where(label >= 0, label - self.class_ptr[:-1], sizes), sizes - 1)
         place = np.where(rows.given, place, np.nan)
-        for c in np.flatnonzero(self.measured & (sizes > 0)):
+        for c in np.flatnonzero(self.measured & (sizes > 0)).tolist():
             place[:, c] = np.interp(
                 rows.numbers[:, self.first[c]], self.grid_of(c), np.arange(sizes[c])
             )
@@ -256,7 +256,7 @@ class Design:
                 )
                 centre.append(edges[len(edges) // 2] if len(edges) else 0.0)
                 # Beside its pieces, a value comes in whole, so that a line is easy to learn.
-                ends = [*pairwise(edges), *([edges[[0, -1]]] if main and len(edges) > 2 else [])]
+                ends = list(pairwise(edges)) + [(edges[0], edges[-1])] * bool(main) if len(edges) > 2 else list(pairwise(edges))
                 knots += [(len(centre) - 1, low - centre[-1], high - low) for low, high in ends]
                 if main:
                     grids[-1] = _quantiles(known, int(min(_GRID * room, 2 * len(known) ** 0.5)) + 1)

@@ -23,9 +23,7 @@ ROWS = 100_000
 _TREES, _TRIAL_TREES = 64, 16
 _POINTS = 1024  # The most values that a forest tells apart.
 _LINEAR = 96  # The most labels that the Gaussians know.
-import os
-
-_LEAF = int(os.environ.get("LEAF", 5))
+_LEAF = 5  # Rows.
 
 
 class Neighbours(NamedTuple):
@@ -46,7 +44,7 @@ class Experts:
     Attributes:
         gaussians: For each member, one on the numbers and one on their logarithms.
         limits: ``[columns, 2]``, the values that no answer goes beyond.
-        members: Those that speak. In a trial, it is the one that has not learnt the rows asked about.
+        members: Those that speak. In a trial, it is the one that has not learnt its rows.
     """
 
     design: Design
@@ -98,7 +96,7 @@ class Experts:
         return self.blend(opinions, column).clip(*self.limits[column])
 
     def chances(self, facts: Indexes, queries: QueryBatch, column: int, out: np.ndarray) -> None:
-        """Turns ``[2, queries, candidates]`` from a prior to the network's and the forest's chances."""
+        """Turns ``[2, queries, candidates]`` from a prior to the network's and the forest's."""
         design, place = self.design, queries.vocabulary.column
         rows = design.of_queries(facts, queries)
         if near := self._neighbours(facts, column):
@@ -156,7 +154,7 @@ class Experts:
         return column[chosen], chosen
 
     def _tree_inputs(self, rows: Features) -> np.ndarray:
-        """The numbers, and then the labels. A linked value that a given label lacks is the least."""
+        """The numbers, and then the labels. What a given label lacks is the least number."""
         design = self.design
         numbers = (rows.numbers - design.centre).clip(-1e30, 1e30)
         numbers[np.isnan(numbers) & rows.given[:, design.owner]] = -1e30
@@ -180,7 +178,7 @@ class Experts:
             if len(answers) > _POINTS:
                 _, code = np.unique(rank * _POINTS // len(rank), return_inverse=True)
                 answers = np.bincount(code, values) / np.bincount(code)
-            targets = np.zeros((len(values), TARGETS))
+            targets: np.ndarray = np.zeros((len(values), TARGETS))
             for j, own in enumerate((rank, values.clip(*np.quantile(values, [0.005, 0.995])))):
                 targets[:, j] = (own - own.mean()) / (own.std() or 1)
         else:
@@ -192,7 +190,7 @@ class Experts:
         )
         usable = (owner != column) & (np.fmax.reduce(features) > np.fmin.reduce(features))
         is_label = np.arange(len(owner)) >= len(design.owner)
-        trees = trees // 2 if len(code) > 20_000 else trees
+        trees = trees // 2 if len(code) > 2000 else trees
         forest = Forest.grow(
             features, is_label, np.flatnonzero(usable), targets, weight, trees, _LEAF
         )

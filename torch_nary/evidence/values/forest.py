@@ -47,7 +47,7 @@ class Forest(NamedTuple):
         trees: int,
         leaf: int,
     ) -> "Forest":
-        """Grows trees on the ``usable`` ones of ``[rows, features]``, in which NaN is a missing cell.
+        """Grows trees on the ``usable`` ones of ``[rows, features]``. NaN is a missing cell.
 
         ``targets`` is ``[rows, TARGETS]``, or each row's class, which each tree codes at random. A
         node of up to ``leaf`` rows is not split.
@@ -142,14 +142,18 @@ def _grow(
                 break
         if node.feature < 0:
             continue
-        middle = _partition(rows, columns[node.feature], node.cut, is_label[node.feature], share, draw)
+        middle = _partition(
+            rows, columns[node.feature], node.cut, is_label[node.feature], share, draw
+        )
         node.left, used = used, used + 2
         nodes[used - 2].start, nodes[used - 2].stop = node.start, node.start + middle
         nodes[used - 1].start, nodes[used - 1].stop = node.start + middle, node.stop
 
 
 @numba.njit
-def _partition(rows: np.ndarray, column: np.ndarray, cut: float, is_label: bool, share: float, draw: int) -> int:
+def _partition(
+    rows: np.ndarray, column: np.ndarray, cut: float, is_label: bool, share: float, draw: int
+) -> int:
     """Puts first the rows that go left, and counts them. Of those with no cell, a ``share`` do."""
     middle = 0
     for i in range(len(rows)):
@@ -209,7 +213,9 @@ def _descend(
 
 
 @numba.njit
-def _add_leaf(rows: np.ndarray, weight: np.ndarray, code: np.ndarray, share: float, out: np.ndarray) -> None:
+def _add_leaf(
+    rows: np.ndarray, weight: np.ndarray, code: np.ndarray, share: float, out: np.ndarray
+) -> None:
     total, step = 0.0, len(rows) // 64 + 1
     for i in range(0, len(rows), step):
         total += weight[rows[i]]

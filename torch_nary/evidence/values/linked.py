@@ -56,8 +56,8 @@ def _means(kb: KnowledgeBase, sources: np.ndarray, hops: int) -> Tensor:
     vocabulary, relation = kb.vocabulary, kb.relation[kb.fact]
     cells = np.full((len(kb), len(sources)), np.nan, np.float32)
     for j, (owner, role, label) in enumerate(sources.tolist()):
-        entity = kb.entity[at := np.flatnonzero((kb.role == role) & (relation == owner))]
-        values = vocabulary.coordinates[entity] if label < 0 else entity == label
+        own = kb.entity[at := np.flatnonzero((kb.role == role) & (relation == owner))]
+        values = vocabulary.coordinates[own] if label < 0 else own == label
         cells[kb.fact[at], j] = np.arcsinh(values) if hops and _is_number(kb, role) else values
     naming = ~vocabulary.measured[kb.role]
     fact, entity = torch.from_numpy(kb.fact[naming]), torch.from_numpy(kb.entity[naming])
@@ -76,11 +76,11 @@ def _means(kb: KnowledgeBase, sources: np.ndarray, hops: int) -> Tensor:
     # A neighbour with many facts says less of each.
     weight = torch.from_numpy(np.bincount(kb.entity)[kb.entity[naming], None] ** -0.5).float()
     for _ in range(hops):
-        own = counted(means[-1])[entity] * weight
-        means.append(mean(sums(sums(own, fact, len(kb))[fact] - own, entity, kb.num_entities)))
+        sent = counted(means[-1])[entity] * weight
+        means.append(mean(sums(sums(sent, fact, len(kb))[fact] - sent, entity, kb.num_entities)))
     return torch.cat(means, 1)
 
 
 def _is_number(kb: KnowledgeBase, role: int) -> bool:
-    """A graph's numbers, such as populations, span magnitudes, so they are averaged as logarithms."""
+    """A graph's numbers, such as populations, span magnitudes, so their logs are averaged."""
     return kb.vocabulary.forms[kb.vocabulary.role_type[role]].kind == "number"

@@ -49,7 +49,7 @@ class ValueModel:
         return found
 
     def chances(self, facts: Indexes, queries: QueryBatch, prior: np.ndarray) -> list[Tensor]:
-        """Two opinions on the candidates of queries of one type, as probabilities like ``prior``."""
+        """Two opinions on queries of one type, as probabilities of the shape of ``prior``."""
         vocabulary, found = queries.vocabulary, np.stack([prior, prior])
         for experts, column, part in self.parts(queries):
             own, asked = found[:, part], queries.select(part)

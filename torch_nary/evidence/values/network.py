@@ -18,7 +18,7 @@ _DROPOUT = 0.1
 
 
 class Inputs(NamedTuple):
-    """``[rows, ...]``: the design's ``numbers``, each column's ``label``, and its being ``shown``."""
+    """``[rows, ...]``: the ``numbers``, each cell's ``label``, and whether it is ``shown``."""
 
     numbers: Tensor
     label: Tensor
@@ -59,7 +59,7 @@ class RowNetwork(Module):
     def forward(
         self, rows: Inputs, members: slice = slice(None), column: int | None = None
     ) -> Tensor:
-        """``[members, rows, outputs]``, of all columns or of one. ``rows`` has members first too."""
+        """``[members, rows, outputs]``, of all columns or one. ``rows`` has members first too."""
 
         def linear(x: Tensor, weight: Tensor) -> Tensor:
             return torch.baddbmm(weight[members, -1:], x, weight[members, :-1])

@@ -82,7 +82,7 @@ class Blend(NamedTuple):
         mixed = (trust.softmax(1)[..., None] * own).sum(1).numpy()
         return (median := mixed[:, MEDIAN, None]) + self.stretch[column] * (mixed - median)
 
-    def fitted(self, examples: dict[int, tuple[np.ndarray, np.ndarray]]) -> "Blend":
+    def fitted(self, examples: dict[int, tuple[np.ndarray, ...]]) -> "Blend":
         """The weights whose medians err least on each column's held-out opinions and truths."""
         misses, narrow, columns = [], [], []
         for c, (opinions, truth) in examples.items():

@@ -17,7 +17,7 @@ _SAMPLE = 64  # Of the rows, for choosing the column.
 
 
 class _Pairs(NamedTuple):
-    """The facts that have two roles, by rising ``key`` in one, with their ``answer`` in the other."""
+    """The facts with two roles, by rising ``key`` in one, and their ``answer`` in the other."""
 
     key: np.ndarray
     answer: np.ndarray
@@ -66,7 +66,7 @@ def _best(
 
     Answers are entities if ``exact``, and otherwise coordinates.
     """
-    vocabulary, near = queries.vocabulary, queries.vocabulary.measured
+    near = queries.vocabulary.measured
     query, role, value = queries.given_values()
     if not exact:
         label = ~near[queries.role]

@@ -34,7 +34,7 @@ def n_grams(labels: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
 
 
 def gram_vectors(labels: Sequence[str], grams: np.ndarray, rarity: np.ndarray) -> Tensor:
-    """``[labels, grams]``, of unit length: the ``rarity`` of each of these rising hashes, if it has it."""
+    """``[labels, grams]``, of unit length: the ``rarity`` of each hash that a label has."""
     label, gram = n_grams(labels)
     at = grams.searchsorted(gram)
     known = np.append(grams, 0)[at] == gram
@@ -57,7 +57,7 @@ def hashed_vectors(labels: Sequence[str]) -> Tensor:
 
 
 def common_grams(labels: Sequence[str], most: int) -> tuple[np.ndarray, np.ndarray]:
-    """The hashes that the most of these labels share, in rising order, and the log of their rarity."""
+    """The hashes that most labels share, in rising order, and the log of their rarity."""
     label, gram = n_grams(labels)
     grams, times = np.unique_counts(gram[np.unique(gram ^ label, return_index=True)[1]])
     chosen = np.sort((-times).argsort(kind="stable")[: min(most, np.count_nonzero(times > 1))])
@@ -107,7 +107,7 @@ def _n_grams(text: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray
     for i, end in enumerate(ends):
         word, window, length = 0, 32, 1  # A word starts and ends with a space.
         for at in range(start, end + 1):
-            byte = np.int64(text[at]) if at < end else 32
+            byte = int(text[at]) if at < end else 32
             word, window, length = mix(word, byte), window << 8 & 0xFFFFFF00 | byte, length + 1
             for size in (3, 4):
                 if length >= size:

@@ -47,7 +47,7 @@ class TextFeatures(NamedTuple):
             return None
         none = np.zeros(0, np.int64)
         grams = (none, none.astype(np.float32)) if model else common_grams(labels, _GRAMS)
-        x = cls(*grams, none)._vectors(labels, model)
+        x = cls(grams[0], grams[1], none)._vectors(labels, model)
         y, known = _targets(kb, slots[first[chosen]])
         fold = _folds(labels)
         # With fewer labels than n-grams, the dual problem is the smaller one.
@@ -65,15 +65,15 @@ class TextFeatures(NamedTuple):
                 weights[r, f] = x[rest].T @ solved if dual else solved
                 guesses[r, out] = x[out] @ weights[r, f]
         gains = (y.square() - (y - guesses).square()) * known
-        gain, ridge = gains.sum(1).max(0)
-        doubt = gains.square().sum(1).sqrt().gather(0, ridge[None])[0]
+        gain, best = gains.sum(1).max(0)
+        doubt = gains.square().sum(1).sqrt().gather(0, best[None])[0]
         share = (gain / y.square().sum(0).clamp(min=1e-9)).where(gain > 2.5 * doubt, 0)
         kept = share.argsort(descending=True, stable=True)[
             : min(int((share > _GAIN).sum()), _OUTPUTS)
         ]
         if not len(kept):
             return None
-        return cls(*grams, weights[ridge[kept], :, :, kept].permute(1, 2, 0).contiguous().numpy())
+        return cls(grams[0], grams[1], weights[best[kept], :, :, kept].permute(1, 2, 0).contiguous().numpy())
 
     def of(self, labels: Sequence[str], model: str | None) -> np.ndarray:
         """``[labels, outputs]``."""

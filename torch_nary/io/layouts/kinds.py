@@ -8,7 +8,7 @@ import numpy as np
 
 from torch_nary.data.values import Form, detect_form
 from torch_nary.data.values.dates import DateStyle, day_comes_first
-from torch_nary.data.values.form import conventions, sampled, unwrapped
+from torch_nary.data.values.form import SAMPLE, conventions, sampled, unwrapped
 from torch_nary.data.values.numbers import NumberStyle
 from torch_nary.errors import InputError, quoted
 from torch_nary.io.layouts.columns import Column
@@ -115,10 +115,10 @@ def strays(column: Column, form: Form) -> list[str]:
 def _sample(labels: Sequence[str]) -> list[str]:
     """Some labels, and of a long column, some that may show the order of day and month."""
     sample = sampled(labels)
-    if len(labels) > len(sample) and re.match(r"\d\d?[-/]\d\d?[-/]\d\d", sample[len(sample) // 2]):
-        if day_comes_first(unwrapped(sample)) is None:
-            telling = re.compile(r"(\d\d?[-/])?(1[3-9]|[23]\d)[-/]")
-            sample += sampled(list(filter(telling.match, labels)))
+    dates = labels[SAMPLE:] and re.match(r"\d\d?[-/]\d\d?[-/]\d\d", sample[len(sample) // 2])
+    if dates and day_comes_first(unwrapped(sample)) is None:
+        telling = re.compile(r"(\d\d?[-/])?(1[3-9]|[23]\d)[-/]")
+        sample += sampled(list(filter(telling.match, labels)))
     return sample
 
 

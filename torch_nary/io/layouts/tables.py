@@ -213,7 +213,7 @@ def _spell_alike(
     notes: list[str],
     options: Options,
 ) -> tuple[Schema, list[str]]:
-    """Gives each value one spelling in ``cells``. The columns of a type share a form, or have none."""
+    """Gives each value one spelling in ``cells``. A type's columns share a form, or have none."""
     forms = dict(schema.forms)
     for kind in dict.fromkeys(type_of.values()):
         places = [(t, j) for t in cells for j, c in enumerate(t) if type_of[c.name] == kind]
