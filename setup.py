@@ -30,6 +30,7 @@ setup(
         "pooch>=1.8",
         "psutil>=5.9",
         "pyarrow>=18",
+        "rapidfuzz>=3.9",
         "rich>=13.9",
         "safetensors>=0.5",
         "typer>=0.16",

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from torch_nary.io.read import read
     from torch_nary.nn import Model
     from torch_nary.predictor import Predictor, complete, fit, load
+    from torch_nary.tasks.cleaning.audit import audit
     from torch_nary.train import Callback, TensorBoard
 
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
     "Model",
     "Predictor",
     "TensorBoard",
+    "audit",
     "complete",
     "datasets",
     "fit",
@@ -39,7 +41,7 @@ __getattr__ = late_names(
     | dict.fromkeys(("DivergenceError", "InputError"), "errors")
     | dict.fromkeys(("Predictor", "complete", "fit", "load"), "predictor")
     | dict.fromkeys(("Callback", "TensorBoard"), "train")
-    | {"KnowledgeBase": "data", "Model": "nn", "read": "io"},
+    | {"KnowledgeBase": "data", "Model": "nn", "read": "io", "audit": "tasks.cleaning.audit"},
 )
 
 

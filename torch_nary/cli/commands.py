@@ -12,6 +12,7 @@ from torch_nary.cli.output import (
     deliver,
     remark,
     show_answers,
+    show_cells,
     show_doubts,
     show_facts,
     show_json,
@@ -318,15 +319,38 @@ def complete(
 
 
 @app.command()
+@taking(READ_OPTIONS)
 def audit(
-    folder: Saved,
+    source: Annotated[Path, Argument(metavar="TABLE|DIR", help="A table, or a saved model.")],
     k: Count = 20,
     out: Out = None,
+    min_probability: Annotated[float, Option(help="Pass over less likely errors.")] = 0.5,
+    repaired: Annotated[
+        Path | None, Option(metavar="FILE", help="Write a mended copy, and a list of the changes.")
+    ] = None,
+    repair_probability: Annotated[float, Option(help="Mend only likelier errors.")] = 0.8,
     json: Json = False,
+    **reading: Any,
 ) -> None:
-    """List the least plausible facts, each with a likelier value."""
-    check_out(out)
-    deliver(tn.load(folder).audit(k), out, json, show_doubts, "audit")
+    """List a table's wrong cells, or a model's least plausible facts, with likelier values."""
+    from torch_nary.tasks.cleaning.audit import changes_file
+
+    check_out(out, source)
+    if source.is_dir():
+        if repaired or reading:
+            raise tn.InputError("--repaired and the options for reading go with a table.")
+        return deliver(tn.load(source).audit(k), out, json, show_doubts, "audit")
+    if out and repaired and out.resolve() in (repaired.resolve(), changes_file(repaired).resolve()):
+        raise tn.InputError("--out and --repaired must name different files.")
+    chances = {"min_probability": min_probability, "repair_probability": repair_probability}
+    doubts = tn.audit(source, repaired=repaired, **chances, **reading)
+    deliver(doubts, out, json, lambda frame: show_cells(frame[:k]), "audit")
+    more = " -k lists more, and --out writes all." * (len(doubts) > k and not json and not out)
+    remark(*doubts.attrs["notes"], f"Doubted cells: {len(doubts):,}.{more}")
+    if repaired:
+        files = f"{repaired} and {changes_file(repaired)}"
+        remark(f"Mended cells: {doubts['repaired'].sum():,}. Wrote {files}.")
+    return None
 
 
 @app.command()

@@ -73,10 +73,9 @@ def show_metrics(metrics: "Metrics") -> None:
 def check_out(out: Path | None, source: Path | None = None) -> None:
     """Refuses a file that :func:`deliver` could not write, before any work is done."""
     if out:
-        from torch_nary.io.write import check_format
-        from torch_nary.tasks.complete import check_target
+        from torch_nary.io.write import check_target
 
-        check_target(source, out) if source else check_format(out)
+        check_target(source, out)
 
 
 def deliver(
@@ -122,8 +121,8 @@ def _best(reasons: Sequence[Any]) -> str:
     """The first reason. That of a known answer is shown with its fact."""
     from torch_nary.evidence import in_words
 
-    if not reasons:
-        return ""
+    if not reasons or isinstance(reasons, str):
+        return str(reasons or "")
     return str(best) if (best := reasons[0]).cases else f"{best}: {in_words(best.facts[0])}"
 
 
@@ -135,6 +134,21 @@ def show_doubts(doubts: "pd.DataFrame") -> None:
             doubt += f". Likelier: {row['likelier']}, {chance:.2g}"
         because = [f"    {_best(row['evidence'])}"] if row["evidence"] else []
         show_lines(row["fact"], doubt + ".", *because, "")
+
+
+def show_cells(doubts: "pd.DataFrame") -> None:
+    """A line for each doubted cell of a table, and one for its reason."""
+    from torch_nary.errors import quoted
+
+    for cell in doubts.to_dict("records"):
+        place = f"{cell['sheet']}, row" if "sheet" in cell else "Row"
+        value = quoted(cell["value"]) if cell["value"] else "the empty cell"
+        mend = f" It should be {quoted(cell['suggestion'])}." if cell["suggestion"] else ""
+        show_lines(
+            f"{place} {cell['row']}, {cell['column']}: {value} is wrong with a probability of "
+            f"{cell['error_probability']:.2f}.{mend}",
+            f"    {cell['evidence']}",
+        )
 
 
 def show_summary(summary: dict[str, Any]) -> None:

@@ -1,6 +1,7 @@
 """Writing tables, in the format that a file's name asks for. Text stays text."""
 
 import gzip
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -23,6 +24,14 @@ def check_format(path: Path) -> str:
     if (suffix := unzipped(path).suffix.lower()) not in FORMATS:
         raise unknown("format to write", suffix, FORMATS)
     return suffix
+
+
+def check_target(source: object, out: Path) -> None:
+    """Refuses a format that cannot be written, and the file of the ``source`` table itself."""
+    check_format(out)
+    path = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
+    if path and path.exists() and out.exists() and out.samefile(path):
+        raise InputError(f"{out} is the table itself. Write the result to another file.")
 
 
 def write_frame(path: Path, frame: pd.DataFrame, name: str) -> None:

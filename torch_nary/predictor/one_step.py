@@ -44,14 +44,14 @@ def fit_and_complete(
     options: dict[str, Any],
 ) -> "Completion":
     """The same, written to ``out`` if that is given. Mistakes are refused before the fit."""
+    from torch_nary.io.write import check_target
     from torch_nary.tasks import complete as task
 
     reading: dict[str, Any] = {
         f.name: options.pop(f.name) for f in fields(Options) if f.name in options
     }
     if out is not None:
-        assert isinstance(table, str | os.PathLike)
-        task.check_target(table, out := Path(out).expanduser())
+        check_target(table, out := Path(out).expanduser())
     reading["layout"] = reading.get("layout") or "table"
     if not isinstance(table, str | os.PathLike):
         open_source(table, Options(layout="table"))  # Refuses several tables.

@@ -265,7 +265,8 @@ class Predictor:
         **options: Any,
     ) -> "Completion":
         """As :meth:`complete`, from file to file: with titles, styles and all sheets."""
-        from torch_nary.tasks.complete import check_target, complete
+        from torch_nary.io.write import check_target
+        from torch_nary.tasks.complete import complete
 
         check_target(table, out := Path(out).expanduser())
         return complete(table, self.context, fill, min_probability, options, out)

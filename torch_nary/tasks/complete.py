@@ -21,7 +21,7 @@ from torch_nary.io.formats.table import Table
 from torch_nary.io.layouts.columns import read_column
 from torch_nary.io.layouts.missing import without_missing
 from torch_nary.io.sources import Source, open_source
-from torch_nary.io.write import check_format, write_sheets
+from torch_nary.io.write import write_sheets
 from torch_nary.tasks.estimate import estimate
 from torch_nary.tasks.missing_cells import MissingCells, find_missing_cells
 from torch_nary.tasks.predict import rank_answers
@@ -50,13 +50,6 @@ class Completion:
             frame = frame.set_index(index)
         frame.attrs.update(filled=self.filled, notes=self.notes)
         return frame
-
-
-def check_target(source: str | os.PathLike[str], out: Path) -> None:
-    """Refuses a format that cannot be written, and the table's own file."""
-    check_format(out)
-    if out.exists() and (path := Path(source).expanduser()).exists() and out.samefile(path):
-        raise InputError(f"{out} is the table itself. Write the completed one to another file.")
 
 
 def check_request(

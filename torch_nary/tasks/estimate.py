@@ -50,6 +50,9 @@ def estimate(context: Context, queries: QueryBatch) -> Estimates:
     for place, batch, scores in context.scorer(queries.select(listed)):
         at, kind = listed[place], batch.type[0]
         chances = context.log_probabilities(batch, scores).exp().numpy()
+        if not context.trained.by_rows:  # A graph is asked for a new fact.
+            query, known = facts.graph.known.all(batch)
+            chances[query, vocabulary.column[known]] = 0
         chance[at], entity[at] = chances.max(1), vocabulary.candidates[kind][chances.argmax(1)]
         if open_[at].any() and len(values := vocabulary.in_order[kind]):
             own = chances[open_[at]][:, vocabulary.column[values]]

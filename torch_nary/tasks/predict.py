@@ -129,7 +129,9 @@ def predict(
         form = vocabulary.forms[vocabulary.role_type[role]]
         for key, values in zip(("median", "low", "high"), estimate(context, queries), strict=False):
             written = form.write(np.nan_to_num(values))
-            per_query[key] = [None if np.isnan(x) else w for x, w in zip(values, written, strict=True)]
+            per_query[key] = [
+                None if np.isnan(x) else w for x, w in zip(values, written, strict=True)
+            ]
     frame = with_attributes(frame, questions, per_query)
     if (
         context.trained.by_rows

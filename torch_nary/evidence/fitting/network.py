@@ -9,9 +9,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from torch_nary.data import QueryBatch
-from torch_nary.evidence.graph.network import Blend, Network, NodeLists
+from torch_nary.evidence.graph.network import Blend, Network, NodeLists, Opinions
 from torch_nary.evidence.indexes import Indexes
-from torch_nary.evidence.reranker import Example
+from torch_nary.evidence.reranker import EMPTY_PRIOR, Example
 from torch_nary.ops import Shard
 from torch_nary.train import Callback, Run, Settings, run_to_end
 
@@ -49,6 +49,8 @@ def weighed(blend: Blend, examples: Sequence[Example]) -> Blend:
     """The blend that best predicts valid answers, or one without the network if that is as good."""
     if not examples:
         return blend
+    width = max(example.lists.prior.size(1) for example in examples)
+    examples = [_widened(example, width) for example in examples]
     blend.calibrate(examples)
     lists, answer = Example.joined(examples)
     gain = (blend(lists) - Blend(0)(lists)).gather(1, answer[:, None])[:, 0]
@@ -57,6 +59,13 @@ def weighed(blend: Blend, examples: Sequence[Example]) -> Blend:
     blend = blend if blend.blend[0] > 0 and gain.mean() + doubt > _GAIN else Blend(0)
     Shard.current().copy_first(blend.blend)
     return blend
+
+
+def _widened(example: Example, width: int) -> Example:
+    """The lists with empty places in front. They are as long as their batch's longest query asks."""
+    more = width - example.lists.prior.size(1)
+    lists = Opinions(*(F.pad(part, (more, 0), value=EMPTY_PRIOR) for part in example.lists))
+    return Example(lists, example.answer + more)
 
 
 class _Likelihood:

@@ -85,6 +85,9 @@ def shortlist(
     chance = scores.to("cpu", torch.float32)
     chance.sub_(chance.amax(1, keepdim=True)).mul_(scale).clamp_(min=-50).exp_()
     queries, vocabulary = index.queries(asked, leave_one_out), asked.vocabulary
+    if leave_one_out:  # A listed entity with no fact could only be the answer.
+        alone = np.flatnonzero(index.degree[asked.answer] == 1)
+        chance.numpy()[alone, vocabulary.column[asked.answer[alone]]] = 0
     column = np.full((len(asked), LENGTH), -1)
     kinds = _FAR_KINDS if patterns.far else _KINDS
     tally = np.zeros((len(asked), LENGTH, kinds, _TALLIES), np.float32)

@@ -46,7 +46,11 @@ class _Tried(NamedTuple):
 
 
 def choose_groupings(
-    rows: RowIndex, continuous: np.ndarray, rng: np.random.Generator, seconds: float | None
+    rows: RowIndex,
+    continuous: np.ndarray,
+    rng: np.random.Generator,
+    seconds: float | None,
+    depth: int = DEPTH,
 ) -> Groupings:
     """The groupings of every column but those of ``continuous`` roles.
 
@@ -62,7 +66,7 @@ def choose_groupings(
         if len(others := np.unique(rows.column[beside])) and len(rows.slots(target)):
             late = time.monotonic() - start > (seconds or math.inf) * (target + 1) / count
             search = _Search(rows, target, others, rng)
-            for g, columns in enumerate(search.best(1 if late else DEPTH)):
+            for g, columns in enumerate(search.best(1 if late else depth)):
                 gain, alpha, grouped, _ = search.score(columns[:-1], [columns[-1]], search.plain)
                 chosen.columns[target, g, : len(columns)] = others[list(columns)]
                 chosen.alpha[target, g], chosen.gain[target, g] = alpha[0], gain[0] / grouped[0]

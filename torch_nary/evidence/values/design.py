@@ -256,7 +256,11 @@ class Design:
                 )
                 centre.append(edges[len(edges) // 2] if len(edges) else 0.0)
                 # Beside its pieces, a value comes in whole, so that a line is easy to learn.
-                ends = list(pairwise(edges)) + [(edges[0], edges[-1])] * bool(main) if len(edges) > 2 else list(pairwise(edges))
+                ends = (
+                    list(pairwise(edges)) + [(edges[0], edges[-1])] * bool(main)
+                    if len(edges) > 2
+                    else list(pairwise(edges))
+                )
                 knots += [(len(centre) - 1, low - centre[-1], high - low) for low, high in ends]
                 if main:
                     grids[-1] = _quantiles(known, int(min(_GRID * room, 2 * len(known) ** 0.5)) + 1)

@@ -73,7 +73,11 @@ class TextFeatures(NamedTuple):
         ]
         if not len(kept):
             return None
-        return cls(grams[0], grams[1], weights[best[kept], :, :, kept].permute(1, 2, 0).contiguous().numpy())
+        return cls(
+            grams[0],
+            grams[1],
+            weights[best[kept], :, :, kept].permute(1, 2, 0).contiguous().numpy(),
+        )
 
     def of(self, labels: Sequence[str], model: str | None) -> np.ndarray:
         """``[labels, outputs]``."""

@@ -30,6 +30,7 @@ class Sheet:
         index: The columns that were a DataFrame's index.
         changed: The cells that are not the source's, as rows of ``body`` by column position. Row -1
             is the header, which only an added column has.
+        doubted: The rows and positions of other cells that a workbook is to highlight.
     """
 
     name: str
@@ -38,6 +39,7 @@ class Sheet:
     source: object = None
     index: list[Any] = field(default_factory=list)
     changed: dict[int, list[int]] = field(default_factory=dict)
+    doubted: list[tuple[int, int]] = field(default_factory=list)
 
     @classmethod
     def of(cls, name: str, above: list[list[Any]], cells: np.ndarray, source: object) -> Self:
@@ -94,6 +96,17 @@ def with_cells(sheet: Sheet, cells: Mapping[int, list[Cell]]) -> Sheet:
                 name += "'"
             changed[body.shape[1]] = [-1, *rows]
             body[name] = pd.Series(values, rows).reindex(range(len(body))).array
+    return replace(sheet, body=body, changed=changed)
+
+
+def with_mends(sheet: Sheet, labels: Mapping[tuple[int, int], str]) -> Sheet:
+    """The sheet with these labels in place of what stood in their rows and positions."""
+    body, changed = sheet.body.copy(), dict[int, list[int]]()
+    for row, place in labels:
+        changed.setdefault(place, []).append(row)
+    for place, rows in changed.items():
+        own, typed = [labels[row, place] for row in rows], not isinstance(sheet.source, Delimited)
+        body.isetitem(place, _filled(body.iloc[:, place], rows, own, typed))  # type: ignore[arg-type]
     return replace(sheet, body=body, changed=changed)
 
 

@@ -29,6 +29,7 @@ from torch_nary.io.formats.values import as_one_text
 from torch_nary.io.formats.xlsx_cells import Worksheet, numbered_cells, numbered_rows
 from torch_nary.io.formats.xlsx_package import COLUMNS, ROWS, Element, Package, reporting_damage
 
+_FILLED, _DOUBTED = "FFD9EAD3", "FFFCE5CD"  # Pale green and orange.
 _TITLE = 31  # The most characters in a sheet's name.
 _EXACT = 10**15  # Excel rounds larger whole numbers.
 _FORMATS = ("General", "yyyy-mm-dd", "yyyy-mm-dd hh:mm:ss", "[h]:mm:ss")
@@ -59,6 +60,8 @@ def as_workbook(sheets: Sequence[Sheet], suffix: str) -> bytes:
             elif sheet.changed:
                 saved = sheet.source
                 editor.put(saved.entry.part, _placed(sheet, saved), _usual_formats(sheet, saved))
+            entry = sheet.source.entry if isinstance(sheet.source, Worksheet) else package.sheets[k]
+            editor.highlight(entry.part, _highlighted(sheet))
         if isinstance(source, Worksheet) and editor.edited:
             editor.recalculate_on_load()
         editor.set_type(XLSX if suffix == ".xlsx" else XLSM)
@@ -97,6 +100,13 @@ def _placed(sheet: Sheet, saved: Worksheet) -> Iterator[tuple[int, int, Any]]:
     return ((i, column.get(j, j), value) for i, j, value in sheet.changes())
 
 
+def _highlighted(sheet: Sheet) -> dict[tuple[int, int], str]:
+    """The colour of each cell that was filled or is doubted."""
+    filled = [(i, j) for j, rows in sheet.changed.items() if -1 not in rows for i in rows]
+    colours = dict.fromkeys(sheet.doubted, _DOUBTED) | dict.fromkeys(filled, _FILLED)
+    return {(len(sheet.above) + 1 + int(i), j): colour for (i, j), colour in colours.items()}
+
+
 def _usual_formats(sheet: Sheet, saved: Worksheet) -> dict[int, str]:
     """The commonest number format in each changed column that has numbers."""
     numbers = saved.where([c.kind in (None, "n") and bool(c.text) for c in saved.contents])
@@ -115,7 +125,7 @@ class _Editor:
     def __init__(self, package: Package) -> None:
         self.package, self.ns = package, package.ns
         self.edited: dict[str, Element] = {}
-        self._restyled = cache(self._add_style)
+        self._restyled, self._coloured = cache(self._add_format), cache(self._add_fill)
 
     def put(self, part: str, cells: Iterable[tuple[int, int, Any]], usual: dict[int, str]) -> None:
         """Sets a sheet's cells by row and column. ``usual`` has some columns' number formats."""
@@ -151,6 +161,16 @@ class _Editor:
             left, top, right, bottom = (n or 1 for n in range_boundaries(extent.attrib["ref"]))
             last = _name(max(bottom - 1, *new), max(right - 1, *map(max, new.values())))
             extent.set("ref", f"{_name(top - 1, left - 1)}:{last}")
+
+    def highlight(self, part: str, colours: dict[tuple[int, int], str]) -> None:
+        """Gives a background to those of these cells that the sheet has."""
+        if not colours or "styles" not in self.package.parts:
+            return
+        wanted = {i for i, _ in colours}
+        for i, row in numbered_rows(self.package.find(self._edit(part), "sheetData", "row")):
+            for j, cell in numbered_cells(row, self.ns) if i in wanted else ():
+                if colour := colours.get((i, j)):
+                    cell.set("s", self._coloured(cell.get("s"), colour))
 
     def recalculate_on_load(self) -> None:
         """Has a spreadsheet bring up to date the saved values of formulas, if there are any."""
@@ -236,7 +256,7 @@ class _Editor:
             return None
         return None if abs(number) >= _EXACT else int(number) if number % 1 == 0 else number
 
-    def _add_style(self, style: str | None, code: str) -> str:
+    def _add_format(self, style: str | None, code: str) -> str:
         """Adds a style that is this one with another number format, and gives its index."""
         styles, find = self._edit(self.package.parts["styles"]), self.package.find
         own = {
@@ -249,9 +269,24 @@ class _Editor:
             index = max([BUILTIN_FORMATS_MAX_SIZE, *own.values()]) + 1
             etree.SubElement(formats, self.ns + "numFmt", numFmtId=str(index), formatCode=code)
             formats.set("count", str(len(formats)))
-        listed = find(styles, "cellXfs")[0]
+        return self._add_style(style, {"numFmtId": str(index), "applyNumberFormat": "1"})
+
+    def _add_fill(self, style: str | None, colour: str) -> str:
+        """Adds a style that is this one with another background, and gives its index."""
+        styles, find = self._edit(self.package.parts["styles"]), self.package.find
+        if not (fills := find(styles, "fills")):
+            return style or "0"
+        fill = etree.SubElement(fills[0], self.ns + "fill")
+        pattern = etree.SubElement(fill, self.ns + "patternFill", patternType="solid")
+        etree.SubElement(pattern, self.ns + "fgColor", rgb=colour)
+        fills[0].set("count", str(count := len(find(fills[0], "fill"))))
+        return self._add_style(style, {"fillId": str(count - 1), "applyFill": "1"})
+
+    def _add_style(self, style: str | None, changes: dict[str, str]) -> str:
+        find = self.package.find
+        listed = find(self._edit(self.package.parts["styles"]), "cellXfs")[0]
         listed.append(added := deepcopy(find(listed, "xf")[int(style or 0)]))
-        added.attrib.update({"numFmtId": str(index), "applyNumberFormat": "1"})
+        added.attrib.update(changes)
         listed.set("count", str(count := len(find(listed, "xf"))))
         return str(count - 1)
 

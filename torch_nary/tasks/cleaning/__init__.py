@@ -1,0 +1,1 @@
+"""Finding and mending the wrong cells of a table, from the table alone."""
