@@ -11,7 +11,9 @@ nav:
   - Concepts: concepts.md
   - Data: data.md
   - Fitting and predicting: usage.md
-  - Completing and auditing: completing.md
+  - Completing: completing.md
+  - Numbers, dates and text: values.md
+  - Auditing: auditing.md
   - Whole facts: classification.md
   - The report: report.md
   - Models: models.md

@@ -1,8 +1,8 @@
 """How well `audit` finds corrupted facts among those that the model was fitted on.
 
-    python benchmarks/audit.py [--data jf17k] [--epochs N] [--seed 0]
+    python benchmarks/audit.py [--data jf17k] [--seed 0]
 
-In 2% of the training facts one entity is replaced, and the default model is fitted on the result.
+In 2% of the training facts one entity is replaced, and the result is audited.
 The AUC is the chance that a corrupted fact is listed before a sound one.
 """
 
@@ -37,16 +37,15 @@ def corrupted(kb, draw, rng):
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--data", default="jf17k")
 parser.add_argument("--draw", nargs="+", choices=DRAWS, default=list(DRAWS))
-parser.add_argument("--epochs", type=int)
 parser.add_argument("--seed", type=int, default=0)
 args = parser.parse_args()
-train, valid, _ = tn.datasets.load(args.data)
+train, *_ = tn.datasets.load(args.data)
 
 header("replaced by", "facts", "corrupted", "AUC", "corrupted in the first 100", "audit, CPU time")
 for name in args.draw:
     facts = corrupted(train, DRAWS[name], np.random.default_rng(args.seed))
     wrong = {in_words(facts.labels(f)) for f in np.flatnonzero(~facts.among(train))}
-    predictor = tn.fit(facts, valid, epochs=args.epochs, seed=args.seed, progress=False)
+    predictor = tn.fit(facts, model="distmult", steps=1, progress=False)  # No vector is used.
     start = time.process_time()
     listed = predictor.audit(k=None)
     seconds = time.process_time() - start

@@ -73,7 +73,7 @@ def planted(table, columns, rng):
 
 
 def group_by_vote(table):
-    """Where one column nearly determines another, each group's majority replaces its other values."""
+    """Where one column nearly determines another, a group's majority replaces the rest."""
     votes, rows = {}, []
     for key, name in permutations(table, 2):
         filled = table.loc[(table[name] != "") & (table[key] != ""), [key, name]]
@@ -90,7 +90,7 @@ def group_by_vote(table):
 
 
 def scores(doubts, dirty, clean):
-    """The F1 of detection and of repair, the share of found errors that is mended, and the precision."""
+    """The F1 of detection and of repair, the mended share of found errors, and the precision."""
     at = doubts["row"].to_numpy(int), dirty.columns.get_indexer(doubts["column"])
     wrong = dirty.to_numpy() != clean.to_numpy()
     found, mended = wrong[at], wrong[at] & (doubts["suggestion"].to_numpy() == clean.to_numpy()[at])

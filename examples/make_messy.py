@@ -15,7 +15,14 @@ table.loc[::9, "actor"] += " "
 for column in ("character", "director", "studio"):
     table.loc[rng.random(len(table)) < 0.04, column] = None
 table.insert(0, "booking", 1000 + table.index)
-table["fee"] = rng.uniform(500, 5000, len(table)).round(2)
+start = {film: rng.integers(1500) for film in table.film.unique()}
+days = table.film.map(start) + rng.integers(20, size=len(table))
+table["signed"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(days, "D")
+table["days"] = rng.integers(3, 40, len(table))
+table["fee"] = (table.days * rng.normal(250, 10, len(table))).round(2)
+table.loc[11, "fee"] *= 10  # A slipped digit.
+for column in ("signed", "fee"):
+    table.loc[rng.random(len(table)) < 0.04, column] = None
 
 with pd.ExcelWriter("castings.xlsx", engine="openpyxl") as book:
     pd.concat([table, table[:3]]).to_excel(book, sheet_name="cast", index=False, startrow=2)

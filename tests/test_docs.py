@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import torch_nary as tn
@@ -20,7 +21,7 @@ def test_a_page_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {"__name__": __name__}
     exec("\n".join(BLOCKS[page]), names)
-    assert any(isinstance(value, tn.Predictor | tn.KnowledgeBase) for value in names.values())
+    assert any(isinstance(value, tn.Predictor | tn.KnowledgeBase | pd.DataFrame) for value in names.values())
 
 
 def test_the_manual_builds(tmp_path):

@@ -31,7 +31,7 @@ def test_a_messy_spreadsheet_is_completed(tmp_path, monkeypatch, capsys):
             main()
     said = capsys.readouterr()
     assert "add to its count: 3" in said.err and "above that of counting alone" in said.out
-    assert tn.load("runs/castings").train.vocabulary.schema.left_out == ["booking", "fee"]
+    assert tn.load("runs/castings").train.vocabulary.schema.left_out == ["booking"]
 
     before, after = (
         pd.read_excel(f"{name}.xlsx", header=2, engine="openpyxl")
@@ -44,5 +44,8 @@ def test_a_messy_spreadsheet_is_completed(tmp_path, monkeypatch, capsys):
         assert (after[column][: len(truth)] == truth[column])[filled].mean() >= least
 
     doubts = pd.read_csv("doubts.csv")
-    assert ("Old Mill", "Lantern Works") in zip(doubts.entity, doubts.likelier, strict=True)
+    doubts = doubts.dropna(subset="value").set_index(["row", "column"])
+    assert set(doubts.index) == {(9, "studio"), (15, "fee")}
+    assert doubts.suggestion[9, "studio"] == "Lantern Works"
+    assert (after.fee / after.days)[before.fee.isna()].between(220, 280).mean() > 0.9
     assert "Entity map" in Path("report.html").read_text("utf-8")

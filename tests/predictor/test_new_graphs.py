@@ -148,3 +148,11 @@ def test_only_the_given_entities_compete():
         own = scores[np.arange(len(scores)), queries.answer, None]
         expected += (1 + (scores[:, 1:4] > own).sum(1)).tolist()
     assert sorted(predictor.evaluate(filtered=False, among=among).ranks) == sorted(expected)
+
+
+def test_the_network_is_weighed_on_batches_whose_queries_differ_in_length():
+    def example(width):
+        logs = torch.zeros(4, width).log_softmax(1)
+        return Example(Opinions((logs + torch.eye(4, width)).log_softmax(1), logs), torch.arange(4))
+
+    assert weighed(Blend(0.5), [example(6), example(9)]).blend[0] > 0.5

@@ -102,7 +102,7 @@ class Metrics(dict[str, float]):
             for name, c in self.columns.items()
         ]
         for name, e in self.errors.items():
-            ours, theirs = (self._forms[name].amount(e[key]) for key in ("error", "median_error"))
+            ours, theirs = self.errors_in_words(name)
             sentences.append(
                 f"{name}: off by {ours} on average in {e['cells']:,} {kind}, where the median, "
                 f"{e['median']}, is off by {theirs}; the 80% interval holds {e['coverage']:.0%}."
@@ -113,6 +113,10 @@ class Metrics(dict[str, float]):
                 "do not hold for new ones."
             )
         return sentences
+
+    def errors_in_words(self, name: str) -> list[str]:
+        """A role's ``error`` and ``median_error``, with their unit."""
+        return [self._forms[name].amount(self.errors[name][k]) for k in ("error", "median_error")]
 
     @cached_property
     def baseline(self) -> dict[str, float]:

@@ -25,7 +25,7 @@ from torch_nary.evidence.table.evidence import CellScorer, TableEvidence
 from torch_nary.loader import slot_batches
 from torch_nary.train import Settings
 
-_COUNTED, _EXAMPLES = 100_000, 8_000  # WalkQueries, for the patterns and for the reranker.
+_COUNTED, _EXAMPLES = 100_000, 8_000  # Queries, for the patterns and for the reranker.
 _FITTING = Settings(epochs=4, lr=0.01, batch_size=128, weight_decay=0.3)
 
 
@@ -38,7 +38,7 @@ class SlotScores(NamedTuple):
 
     @classmethod
     def empty(cls, slots: int) -> "SlotScores":
-        return cls(np.empty(slots), np.empty(slots, np.int64), np.empty(slots))
+        return cls(np.ones(slots), np.zeros(slots, np.int64), np.zeros(slots))
 
     def record(self, slots: np.ndarray, queries: QueryBatch, chance: np.ndarray) -> None:
         """From the log-probabilities of these slots' candidates, which it uses up."""
@@ -83,6 +83,8 @@ class GraphAuditor:
         several = (np.bincount(kb.role, has_more, kb.num_roles) + 1) / (
             np.bincount(kb.role, minlength=kb.num_roles) + 2
         )
+        once = np.bincount(kb.role, index.degree[kb.entity] == 1, kb.num_roles)
+        novelty = once.clip(min=0.5) / (np.bincount(kb.role, minlength=kb.num_roles) + 1)
         for role, batch, counts in _counts(index, slots):
             queries = QueryBatch.of_slots(kb, batch)
             chance = self.evidence.rescore(index, queries, counts, leave_one_out=True).numpy()
@@ -91,7 +93,21 @@ class GraphAuditor:
             new = np.where(answers > 0, several[role], 1)
             chance[query, vocabulary.column[known]] = np.log((1 / new - 1)[query] / answers[query])
             scores.record(batch, queries, chance + np.log(new)[:, None])
+            # An entity with no other fact is a new one, as often as the role's others are.
+            alone = batch[index.degree[queries.answer] == 1]
+            scores.own[alone] = (1 - scores.rivals[alone]) * novelty[role]
         return SlotScores(*(values[slots] for values in scores))
+
+    def plausibility(self, facts: Indexes, slots: np.ndarray, scores: SlotScores) -> np.ndarray:
+        """How much likelier each slot's entity is as the truth than as a mistake.
+
+        A mistake is as often another fact's entity in that role as it is any entity.
+        """
+        index, role, entity = facts.graph, facts.kb.role[slots], facts.kb.entity[slots]
+        copied = (index.count(role, entity) - 1) / np.bincount(facts.kb.role)[role]
+        # The probability of an entity with no other fact is that of all new ones together.
+        like_it = np.where(index.degree[entity] == 1, np.count_nonzero(index.degree == 1), 1)
+        return 2 * scores.own / (copied + like_it / np.count_nonzero(index.degree))
 
     def reasons(
         self, facts: Indexes, queries: QueryBatch, answers: np.ndarray
@@ -119,7 +135,7 @@ class TableAuditor:
         """Opens these cells, each with its own row left out. A value seen once counts as new."""
         kb, scorer = facts.kb, CellScorer(self.evidence, None, facts)
         scores = SlotScores.empty(len(kb.role))
-        for batch, _ in slot_batches(kb, slots):
+        for batch, _ in slot_batches(kb, slots[~facts.continuous[kb.role[slots]]]):
             queries = QueryBatch.of_slots(kb, batch)
             chance = scorer.scores(queries, facts.rows.unit[queries.fact])
             new = (1 - chance.exp().sum(1)).clamp_(min=1e-9).numpy()
@@ -128,6 +144,11 @@ class TableAuditor:
             own = scores.own[batch]
             scores.own[batch] = np.where(own > 0, own, new).clip(min=1 / (kb.whole_rows.sum() + 2))
         return SlotScores(*(values[slots] for values in scores))
+
+    def plausibility(self, facts: Indexes, slots: np.ndarray, scores: SlotScores) -> np.ndarray:
+        """Each cell's probability over that of the best other value. A measurement passes."""
+        odds = scores.own / np.maximum(scores.rivals, 1e-12)
+        return np.where(facts.continuous[facts.kb.role[slots]], 1e12, odds)
 
     def reasons(
         self, facts: Indexes, queries: QueryBatch, answers: np.ndarray

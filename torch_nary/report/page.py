@@ -11,6 +11,7 @@ from torch_nary.errors import InputError
 from torch_nary.evidence import in_words
 from torch_nary.files import write_atomically
 from torch_nary.predictor import Predictor
+from torch_nary.report.tables import column_figures, findings
 
 _SAMPLES, _ANSWERS = 6, 3
 
@@ -42,7 +43,9 @@ def render_report(predictor: Predictor) -> str:
     return pages.get_template("page.html").render(
         predictor=predictor,
         vocabulary=predictor.train.vocabulary,
-        metrics=predictor.evaluate() if tested else None,
+        metrics=(metrics := predictor.evaluate() if tested else None),
+        columns=column_figures(metrics) if metrics else [],
+        findings=findings(predictor) if predictor.train.is_table else None,
         curves=[
             charts.line_chart("epoch", *curve)
             for curve in _curves(predictor.record.get("history", []))

@@ -10,13 +10,14 @@ from torch_nary.data import KnowledgeBase, QueryBatch, align
 from torch_nary.data.ragged import pointers
 from torch_nary.errors import InputError
 from torch_nary.evidence import in_words
+from torch_nary.evidence.plausibility import GraphAuditor
 
 
 def audit(context: Context, facts: KnowledgeBase | None, k: int | None) -> pd.DataFrame:
     """Scores ``facts``, or all those of ``context``, each by all the others.
 
-    A slot's ``plausibility`` is its entity's probability over that of the best other entity. A fact
-    is as plausible as its worst slot.
+    A fact is wrong if any slot is, so its ``plausibility`` is the harmonic mean of theirs. A
+    table's row has that of its worst cell.
     """
     if not len(context.facts):
         raise InputError("There are no facts to judge by: all have been removed.")
@@ -29,8 +30,10 @@ def audit(context: Context, facts: KnowledgeBase | None, k: int | None) -> pd.Da
     chosen = np.arange(len(kb)) if facts is None else np.flatnonzero(kb.among(facts))
     scores = auditor.score(context.indexes, slots := kb.slots_of(chosen))
 
-    odds = scores.own / np.maximum(scores.rivals, 1e-12)
-    worst = np.lexsort((odds, kb.fact[slots]))[pointers(kb.arity[chosen])[:-1]]
+    odds = auditor.plausibility(context.indexes, slots, scores).clip(min=1e-12)
+    worst = np.lexsort((odds, kb.fact[slots]))[starts := pointers(kb.arity[chosen])[:-1]]
+    if isinstance(auditor, GraphAuditor) and len(chosen):
+        odds[worst] = kb.arity[chosen] / np.add.reduceat(1 / odds, starts)
     worst = worst[odds[worst].argsort(kind="stable")[:k]]
     slots, (own, rival, rivals) = slots[worst], (values[worst] for values in scores)
     doubted = np.flatnonzero(rivals > own)

@@ -1,6 +1,5 @@
 """``complete``: filling a table's empty cells, and leaving all else as it was."""
 
-import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path

@@ -62,7 +62,7 @@ def weighed(blend: Blend, examples: Sequence[Example]) -> Blend:
 
 
 def _widened(example: Example, width: int) -> Example:
-    """The lists with empty places in front. They are as long as their batch's longest query asks."""
+    """The lists with empty places in front. A batch's longest query decides their length."""
     more = width - example.lists.prior.size(1)
     lists = Opinions(*(F.pad(part, (more, 0), value=EMPTY_PRIOR) for part in example.lists))
     return Example(lists, example.answer + more)

@@ -73,7 +73,7 @@ def audit(
     for name in named - (known := {name for own in tables for name in own.columns}):
         raise unknown("column", name, known)
 
-    frames, sheets, rules, notes = [], [], [], []
+    frames, sheets, rules, notes = [], [], list[dict[str, Any]](), list[str]()
     for own in tables:
         cells, said = _cells(own, chosen)
         doubts, found = check(cells)
@@ -112,7 +112,7 @@ def _cells(table: Table, options: Options) -> tuple[Cells, list[str]]:
     table = without_missing(table.with_columns(options.reads), schema)
     if len(table.columns) > MAX_ARITY:
         raise InputError(
-            f"{table.origin.name} has over {MAX_ARITY} columns. Choose some with columns= (--column)."
+            f"{table.origin.name} has over {MAX_ARITY} columns. Choose with columns= (--column)."
         )
     if not table.code.any():
         raise InputError(f"{table.origin.name} has no cells to audit in the chosen columns.")
@@ -136,7 +136,7 @@ def _listed(table: Table, doubts: Sequence[Doubt], index: pd.Index | None) -> pd
         row + len(table.sheet().above) + 2 if index is None else index[row].to_flat_index()
     )
     return frame.astype(
-        {"error_probability": float} | dict.fromkeys(_COLUMNS[1:4] + ["evidence"], str)
+        {"error_probability": float} | dict.fromkeys([*_COLUMNS[1:4], "evidence"], str)
     )
 
 

@@ -12,7 +12,7 @@ _ROUNDS = 6
 
 def unexplained(cells: Cells, doubts: list[Doubt]) -> list[Doubt]:
     """Drops the doubts on what is rare but consistent: on nearly all rows with some other value."""
-    kept = []
+    kept: list[Doubt] = []
     for target in sorted({doubt.column for doubt in doubts}):
         own = [doubt for doubt in doubts if doubt.column == target]
         row, sure = np.array([d.row for d in own]), np.array([d.probability > 0.3 for d in own])
@@ -34,7 +34,7 @@ def apportion(doubts: list[Doubt], columns: int) -> list[Doubt]:
     rows: dict[int, list[Doubt]] = defaultdict(list)
     for doubt in doubts:
         rows[doubt.row].append(doubt)
-    wrong, settled = np.ones(columns), list[Doubt]()
+    wrong: np.ndarray = np.ones(columns)
     for _ in range(_ROUNDS):
         settled = [doubt for own in rows.values() for doubt in _in_row(own, wrong)]
         column, chance = [d.column for d in settled], [d.probability for d in settled]

@@ -6,6 +6,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from torch_nary.data import KnowledgeBase
+from torch_nary.data.roles import repeated_roles
 from torch_nary.data.values import Form
 from torch_nary.io.formats.rows import number
 from torch_nary.io.formats.table import Table
@@ -16,6 +18,7 @@ NONE = -1
 """The code of an empty cell."""
 
 _USUAL, _FIRM = 0.002, 200  # A column's error rate before any is found, and that guess's weight.
+_REPEATS = 10_000  # The most rows that one count stands for.
 _MOST = 0.12  # The highest error rate that a check may learn.
 
 
@@ -62,7 +65,24 @@ class Cells:
             own[row], labels = number(cells[row], table.labels)
             columns.append(Column(name, row, own[row], labels))
         forms, _ = column_forms([columns], kinds, ())
-        return cls(table.columns, code, [list(column.labels) for column in columns], forms, _trust(code))
+        return cls(
+            table.columns, code, [list(column.labels) for column in columns], forms, _trust(code)
+        )
+
+    @classmethod
+    def of_facts(cls, kb: KnowledgeBase) -> Self:
+        """The rows of one relation. A column with several values in a cell is left out."""
+        vocabulary = kb.vocabulary
+        roles = np.setdiff1d(kb.role, np.flatnonzero(repeated_roles(kb))).tolist()
+        code, labels = np.full((len(roles), len(kb)), NONE), []
+        for own, role in zip(code, roles, strict=True):
+            used, own[kb.fact[kb.role == role]] = np.unique(
+                kb.entity[kb.role == role], return_inverse=True
+            )
+            labels.append([vocabulary.entities[e] for e in used.tolist()])
+        code = code.repeat(kb.whole_rows.clip(max=_REPEATS), 1)
+        names = [vocabulary.roles[role].name for role in roles]
+        return cls(names, code, labels, dict(vocabulary.schema.forms), _trust(code))
 
     @cached_property
     def counts(self) -> list[np.ndarray]:

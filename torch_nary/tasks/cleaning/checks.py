@@ -5,17 +5,22 @@ from typing import NamedTuple
 
 from torch_nary.tasks.cleaning.blame import apportion, unexplained
 from torch_nary.tasks.cleaning.cells import NONE, Cells, Doubt
-from torch_nary.tasks.cleaning.dependencies import Dependency, broken_rules, conflicts, find_keys, missed_cells
+from torch_nary.tasks.cleaning.dependencies import (
+    Dependency,
+    broken_rules,
+    conflicts,
+    find_keys,
+    missed_cells,
+)
 from torch_nary.tasks.cleaning.formats import misformatted
 from torch_nary.tasks.cleaning.quantities import coordinates, outliers
 from torch_nary.tasks.cleaning.spelling import typos, variants
-
 
 _UNRELIABLE = 0.03  # With this share of malformed cells, a column is doubted throughout.
 
 
 class Rule(NamedTuple):
-    """That the ``key`` columns determine a ``column``, in all but the ``exceptions`` of some ``rows``."""
+    """That the ``key`` columns determine a ``column`` in some ``rows``, but for ``exceptions``."""
 
     key: list[str]
     column: str
@@ -25,7 +30,8 @@ class Rule(NamedTuple):
 
 def check(cells: Cells) -> tuple[list[Doubt], list[Rule]]:
     """At most one doubt for each cell, and the simplest rule for each column that follows one."""
-    columns = range(len(cells.names))
+    if not (columns := range(len(cells.names))):
+        return [], []
     spelt = [doubt for j in columns for doubt in misformatted(cells, j)]
     tidy, malformed = cells.without(spelt), Counter(d.column for d in spelt if d.probability > 0.5)
     spelt += [doubt for j in columns for doubt in variants(tidy, j)]

@@ -29,9 +29,10 @@ _KEY = 3  # The most columns.
 
 
 class Fit(NamedTuple):
-    """For each pair of a group and a value, the probability that it is the group's one ``true`` value.
+    """The posterior of a rule.
 
     Attributes:
+        true: For each pair of a group and a value, the probability that it is the one true value.
         constant: For each group, the probability that it has one.
     """
 
@@ -83,7 +84,10 @@ class Dependency:
     @cached_property
     def top(self) -> np.ndarray:
         """Each group's pair with the most votes, or ``NONE``. A tie goes to the commoner value."""
-        top, order = np.full(len(self.size), NONE), (self.votes + self.share[self.value] / 8).argsort()
+        top, order = (
+            np.full(len(self.size), NONE),
+            (self.votes + self.share[self.value] / 8).argsort(),
+        )
         top[self.owner[order]] = order
         return top
 

@@ -10,7 +10,7 @@ from rapidfuzz.process import extract
 from torch_nary.data.values import Form, detect_form
 from torch_nary.data.values.form import sampled
 from torch_nary.errors import quoted
-from torch_nary.tasks.cleaning.cells import NONE, Cells, Doubt
+from torch_nary.tasks.cleaning.cells import Cells, Doubt
 
 _BOUND = re.compile(
     r"[<>≤≥~]|\+$|^\S+ ?(-|to) ?\S+$|^(under|over|below|above|less|more)|or (more|less)", re.I
@@ -46,8 +46,9 @@ def _strays(
     strays = np.flatnonzero(~read & (digits | (counts < 3))).tolist()
     shapes = {i: re.sub(r"\d+", "9", labels[i]) for i in strays}
     usual, sound = Counter(shapes.values()), {i: labels[i] for i in np.flatnonzero(read).tolist()}
-    why = f"it is no {form.kind} like the others, such as {quoted(labels[(counts * read).argmax()], 40)}"
-    found = {}
+    example = quoted(labels[(counts * read).argmax()], 40)
+    why = f"it is no {form.kind} like the others, such as {example}"
+    found: dict[int, tuple[float, str, str]] = {}
     for i in strays:
         regular = usual[shapes[i]] > max(0.8 * len(strays), 10) or _BOUND.search(labels[i])
         chance = 0.2 if regular and form.kind == "number" else 0.9 if digits[i] else 0.6

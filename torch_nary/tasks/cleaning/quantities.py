@@ -17,7 +17,7 @@ _UNITS = (10, 100, 1000, -1, 60, 12, 2.54, 2.20462, 1.609344, 3.28084)
 
 
 class Guess(NamedTuple):
-    """What each row is expected to hold, as a logarithm if ``logged``, and the ``spread`` around it."""
+    """What each row should hold, as a logarithm if ``logged``, and the ``spread`` around it."""
 
     centre: np.ndarray
     spread: float
@@ -139,7 +139,7 @@ def _regressions(
 
 
 def _trimmed(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, float]:
-    """Least squares on the four fifths of the rows that fit best; and the largest miss among them."""
+    """Least squares on the four fifths of the rows that fit best, and their largest miss."""
     known = np.isfinite(x).all(0)
     if known.sum() < max(_FEWEST, len(y) // 2):
         return np.full(len(x) + 1, np.nan), np.inf

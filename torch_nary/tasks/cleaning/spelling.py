@@ -12,7 +12,7 @@ from rapidfuzz.process import cdist
 
 from torch_nary.data.ragged import expand, pointers
 from torch_nary.errors import quoted
-from torch_nary.tasks.cleaning.cells import NONE, Cells, Doubt, chance_of, error_rate
+from torch_nary.tasks.cleaning.cells import Cells, Doubt, chance_of, error_rate
 from torch_nary.tasks.cleaning.dependencies import Dependency
 
 _COMMON = 2000  # The most labels that a typo may be one of,
@@ -20,7 +20,9 @@ _RARE = 50_000  # and that may be typos.
 _EDITS = 12  # The most in one label.
 _CROWDED = 0.2  # If so many rows' labels have a near peer, they are codes, which differ little.
 _SHAPE = str.maketrans(string.ascii_letters + string.digits, "a" * 26 + "A" * 36)
-_SIGNS = re.compile(r"(?<=\w)[-_/.,'’&]+(?=\s*[^\W\d])|(?<=[^\W\d])[-_/.,'’]+(?=\s*\d)|\s|[.,;]$")
+_SIGNS = re.compile(
+    r"(?<=\w)[-_/.,'\u2019&]+(?=\s*[^\W\d])|(?<=[^\W\d])[-_/.,'\u2019]+(?=\s*\d)|\s|[.,;]$"
+)
 
 
 def variants(cells: Cells, column: int) -> list[Doubt]:
@@ -80,7 +82,9 @@ class _Suspects(NamedTuple):
     @classmethod
     def of(cls, cells: Cells, column: int, context: Dependency | None) -> "_Suspects | None":
         labels, counts, code = cells.labels[column], cells.counts[column], cells.code[column]
-        if not any(re.search(r"[^\d.,-]", label) for label in labels):  # A changed digit is no sign.
+        if not any(
+            re.search(r"[^\d.,-]", label) for label in labels
+        ):  # A changed digit is no sign.
             return None
         rare, common, edits = _near_pairs(labels, counts)
         if not len(rare):
@@ -91,7 +95,9 @@ class _Suspects(NamedTuple):
         lettered = numberless[rare] != numberless[common]
         for own, pairs in zip(nearest, (peers, peers & lettered), strict=True):
             np.minimum.at(own, np.r_[rare[pairs], common[pairs]], np.tile(edits[pairs], 2))
-        crowding, by_letters = (np.bincount(own, counts / counts.sum(), _EDITS + 1).cumsum()[edits] for own in nearest)
+        crowding, by_letters = (
+            np.bincount(own, counts / counts.sum(), _EDITS + 1).cumsum()[edits] for own in nearest
+        )
         shapes = np.array([label.translate(_SHAPE) for label in labels], object)
         codes = ~lettered | (by_letters > _CROWDED) & (shapes[rare] == shapes[common])
         if not (suspect := (counts[common] >= 2 * counts[rare]) & ~codes).any():
