@@ -37,13 +37,17 @@ setup(
         "xxhash>=3.4",
     ],
     extras_require={
+        "rdf": ["pyoxigraph>=0.5"],
+        "tune": ["optuna>=4"],
         "text": ["transformers>=4.45"],
         "ogb": ["ogb>=1.3.6"],
         "report": ["matplotlib>=3.8", "scikit-learn>=1.5"],
         "tensorboard": ["tensorboard"],
         "scatter": ["torch-scatter"],
         "benchmarks": [
+            "lightgbm",
             "matplotlib",
+            "miceforest",
             "ogb>=1.3.6",
             "pykeen>=1.11",
             "python-calamine",

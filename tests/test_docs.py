@@ -21,7 +21,10 @@ def test_a_page_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {"__name__": __name__}
     exec("\n".join(BLOCKS[page]), names)
-    assert any(isinstance(value, tn.Predictor | tn.KnowledgeBase | pd.DataFrame) for value in names.values())
+    assert any(
+        isinstance(value, tn.Predictor | tn.KnowledgeBase | pd.DataFrame)
+        for value in names.values()
+    )
 
 
 def test_the_manual_builds(tmp_path):

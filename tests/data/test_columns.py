@@ -16,7 +16,6 @@ ORDERS = pd.DataFrame(
         "who": RNG.integers(12, size=200),
         "what": RNG.choice(list("abcdefgh"), 200),
         "stars": RNG.choice([3.5, 4.5], 200),
-        "weight": RNG.random(200).round(4),
         "remark": [f"Left it at the door at {i % 170} past" for i in range(200)],
     }
 )
@@ -26,23 +25,23 @@ QUICK = {"model": "distmult", "epochs": 1, "dim": 4, "progress": False}
 
 def test_each_kind_is_named():
     found = summarize([tn.read(ORDERS)])["unpredictable"]
-    assert list(found) == ["table/id", "table/weight", "table/remark"]
-    for kind, word in zip(found.values(), ("row id", "measurement", "free text"), strict=True):
+    assert list(found) == ["table/id", "table/remark"]
+    for kind, word in zip(found.values(), ("row id", "free text"), strict=True):
         assert word in kind
 
 
 def test_a_key_that_another_table_refers_to_is_no_row_id():
     lines = pd.DataFrame({"id": np.arange(400) // 2, "box": ["s", "m"] * 200})
     found = summarize([tn.read({"orders": ORDERS, "lines": lines})])["unpredictable"]
-    assert list(found) == ["orders/weight", "orders/remark"]
+    assert list(found) == ["orders/remark"]
 
 
 def test_leaving_out_equals_never_reading_and_can_be_overruled():
     (kb,), notes = predictable([tn.read(ORDERS)])
     assert as_labels(kb) == as_labels(tn.read(USEFUL))
     assert (kb.vocabulary.types, kb.num_entities) == (tuple(USEFUL), USEFUL.nunique().sum())
-    assert (len(notes), kb.num_rows, len(kb)) == (3, 200, len(USEFUL.drop_duplicates()))
-    (kb,), _ = predictable([tn.read(ORDERS, keep=["id"], bins={"weight": 3})])
+    assert (len(notes), kb.num_rows, len(kb)) == (2, 200, len(USEFUL.drop_duplicates()))
+    (kb,), _ = predictable([tn.read(ORDERS, keep=["id"])])
     assert kb.vocabulary.schema.left_out == ["remark"]
 
 

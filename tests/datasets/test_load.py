@@ -24,10 +24,11 @@ PUBLISHED = {
     "fb15k": (483142, 50000, 59071, 14951, 1345),
     "fb15k-237": (272115, 17535, 20466, 14541, 237),
     "wn18rr": (86835, 3034, 3134, 40943, 11),
+    "icews14": (72826, 8941, 8963, 7128 + 365, 230 + 1),
 }
 
 
-@pytest.mark.parametrize("name", BENCHMARKS)
+@pytest.mark.parametrize("name", PUBLISHED)
 def test_benchmarks_have_their_published_counts(benchmarks, name):
     train, valid, test = tn.datasets.load(name)
     words = train.vocabulary

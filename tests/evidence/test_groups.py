@@ -14,7 +14,11 @@ from torch_nary.evidence.table.groupings import choose_groupings
 def indexed(table):
     kb = tn.read(table)
     rows = Indexes(kb, kb).rows
-    return kb, rows, choose_groupings(rows, np.random.default_rng(0), None)
+    return (
+        kb,
+        rows,
+        choose_groupings(rows, np.zeros(kb.num_roles, bool), np.random.default_rng(0), None),
+    )
 
 
 @pytest.mark.parametrize("leave_one_out", [0, 1])

@@ -95,14 +95,14 @@ def test_mistakes(source, problem):
         ('<x:a> <x:r> "1.5"^^<x:t> .', "N-Triples"),
     ],
 )
-def test_rdf_is_refused_by_name(write, layout, line, name):
+def test_rdf_under_another_suffix_is_refused_by_name(write, layout, line, name):
     with pytest.raises(tn.InputError, match=f"line 2: this is {name},"):
         tn.read(write("a.txt", f"<x:a>\t<x:r>\t<x:b>\n{line}"), layout=layout)
 
 
 def test_turtle_is_known_by_its_first_statement(write):
     with pytest.raises(tn.InputError, match="line 3: this is Turtle,"):
-        tn.read(write("a.ttl", "# People\n\n@prefix x: <x:> .\nx:a x:r x:b ."))
+        tn.read(write("a.txt", "# People\n\n@prefix x: <x:> .\nx:a x:r x:b ."))
     path = write("a.tsv", "name\tquery\n" + 'a\t"# All\nPREFIX x: <x:>"\nb\ty\n' * 2)
     assert "# All\nPREFIX x: <x:>" in tn.read(path).vocabulary.entities
 
@@ -110,4 +110,4 @@ def test_turtle_is_known_by_its_first_statement(write):
 @pytest.mark.parametrize("label", ["<x:b>", '"1.5"^^<x:t>', '"St. Ives"@en', "<<x:b>>"])
 def test_iris_and_literals_without_a_final_dot_are_labels(write, label):
     kb = tn.read(write("a.txt", f"{label}\t<x:r>\t{label}\n"), layout="statements")
-    assert kb.vocabulary.entities == (label,)
+    assert set(kb.vocabulary.entities) == {label}

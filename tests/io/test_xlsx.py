@@ -112,7 +112,8 @@ def test_only_filled_cells_and_added_columns_change(orders, tmp_path):
     page = complete(orders, out := tmp_path / "out.xlsx", who="x", n="7", double="4")
     before, after = members(orders), members(out)
     assert list(before) == list(after)
-    assert [name for name in before if before[name] != after[name]] == [SHEET]
+    assert [name for name in before if before[name] != after[name]] == [SHEET, "xl/styles.xml"]
+    assert page["D4"].fill.fgColor.rgb == "FFD9EAD3"
     sheets = (parts[SHEET].replace(b"<v></v>", b"<v/>") for parts in (before, after))
     old, new = (set(re.findall(rb"<c [^>]*/>|<c .*?</c>", xml)) for xml in sheets)
     assert [cell[:9] for cell in old - new] == [b'<c r="D4"']

@@ -28,7 +28,8 @@ def test_the_page_has_the_models_figures(predictor, tmp_path, monkeypatch):
         10,
     )
     assert len(page.select(".map circle")) == predictor.train.num_entities
-    assert [item.text for item in page("li")] == metrics.in_words
+    assert rows["film"][2] == f"right in {metrics.columns['film']['right']:.0%}"
+    assert page.li.text.startswith("Rows with the same film have the same director")
     assert all(" of the " in table.text for table in page.select(".answers"))
     assert not page.select("script, link, [src], [href]")
 

@@ -39,7 +39,7 @@ Count = Annotated[int, Option("-k", help="The most to list.")]
 Device = Annotated[str, Option(help="Where to compute, such as cpu or cuda.")]
 Changes = Annotated[
     list[str] | None,
-    Option("--set", metavar="SETTING=VALUE", help="A setting, such as lr=0.001. Repeatable."),
+    Option("--set", metavar="SETTING=VALUE", help="Such as lr=0.001 or dropout=0.2. Repeatable."),
 ]
 Out = Annotated[Path | None, Option(metavar="FILE", help=f"Also write {_FORMATS}")]
 Files = Annotated[list[Path], Argument(metavar="FILE...", help="Files of facts.")]
@@ -82,6 +82,13 @@ def fit(
     text: Text = None,
     changes: Changes = None,
     seed: Annotated[int, Option(min=0, help="Seeds the training, and the split of a file.")] = 0,
+    seeds: Annotated[int, Option(min=1, help="Fit this often, and give the mean and spread.")] = 1,
+    trials: Annotated[
+        int, Option("--tune", metavar="TRIALS", min=0, help="Search the settings on valid first.")
+    ] = 0,
+    study: Annotated[
+        Path | None, Option(metavar="FILE", help="Where a search keeps its trials, to resume from.")
+    ] = None,
     device: Device = "cpu",
     json: Json = False,
     **reading: Any,
@@ -106,6 +113,15 @@ def fit(
     sizes = (f"{kb.num_rows if kb.is_table else len(kb):,}" for kb in (train, valid, test))
     what = "Rows" if train.is_table else "Facts"
     remark("{}: {} to train on, {} to validate, {} to test.".format(what, *sizes))
+    chosen = {name: value for name, value in chosen.items() if value is not None}
+    chosen |= {"dim": dim} if dim is not None else {}
+    if trials:
+        if earlier or checkpoint or paper:
+            raise tn.InputError("--tune does not go with --start, --checkpoint or --paper.")
+        shared = chosen | {"effort": effort, "evidence": evidence, "text": text, "device": device}
+        found = tn.tune(train, valid, model=model, trials=trials, study=study, seed=seed, **shared)
+        chosen |= found.record["tuned"]["best"]
+        remark(f"The best settings: {found.record['tuned']['best']}")
     predictor = tn.fit(
         train,
         valid,
@@ -114,9 +130,9 @@ def fit(
         start=earlier,
         effort=effort,
         callbacks=[tn.TensorBoard(tensorboard)] if tensorboard else [],
-        dim=dim,
         evidence=evidence,
         seed=seed,
+        seeds=seeds,
         device=device,
         paper=paper,
         text=text,
@@ -130,8 +146,13 @@ def fit(
         remark(f"Saved the model in {out}.")
     if interrupted:
         raise Exit(130)
-    metrics = predictor.evaluate()
-    show_json(metrics.to_json()) if json else show_metrics(metrics)
+    metrics, spread = predictor.evaluate(), predictor.record.get("seeds")
+    if json:
+        return show_json(metrics.to_json() | ({"seeds": spread} if spread else {}))
+    show_metrics(metrics)
+    if spread:
+        print("Over {} seeds, the MRR is {mean:.3f} ± {std:.3f}.".format(seeds, **spread["mrr"]))
+    return None
 
 
 @app.command()
@@ -213,9 +234,15 @@ def discover(
     device: Device = "cpu",
     json: Json = False,
 ) -> None:
-    """List the likeliest facts that are not known yet."""
-    check_out(out)
-    deliver(tn.load(folder, device=device).discover(k, relation), out, json, show_facts)
+    """List the likeliest facts that are not known yet. --out also takes RDF: .ttl or .nt."""
+    from torch_nary.io.rdf.terms import FORMATS, inner_suffix
+
+    rdf = out if out and inner_suffix(out) in FORMATS else None
+    check_out(out := None if rdf else out)
+    facts = tn.load(folder, device=device).discover(k, relation)
+    if rdf:
+        tn.write_rdf(facts, rdf)
+    deliver(facts, out, json, show_facts)
 
 
 @app.command()

@@ -109,13 +109,12 @@ def _bins(text: str) -> int | list[float]:
 
 def settings(changes: list[str] | None) -> dict[str, Any]:
     """The values of ``--set``: numbers, ``true``, ``false`` and ``null`` as in JSON, or text."""
-    from torch_nary.train import Settings
-
     chosen = {}
     for name, text in pairs("--set", changes):
         try:
             chosen[name.replace("-", "_")] = json.loads(text.lower())
         except ValueError:
             chosen[name.replace("-", "_")] = text
-    Settings.check_names(chosen)
+    for name in chosen.keys() & inspect.signature(tn.fit).parameters.keys() - {"epochs"}:
+        raise InputError(f"{name} is no setting. Give it as --{name}, if the command has that.")
     return chosen

@@ -38,6 +38,7 @@ class Schema:
         forms: How each column of numbers, dates, times or free text writes them. In a graph, they
             go by the name of the entities' type.
         text_model: The sentence model that gives labels their vectors, in place of n-grams.
+        labels: For RDF, the name that is shown for an IRI.
     """
 
     relation_column: str | None = None
@@ -51,6 +52,7 @@ class Schema:
     markers_as_values: Mapping[str, Sequence[str]] | None = None
     forms: Mapping[str, Form] = field(default_factory=dict)
     text_model: str | None = None
+    labels: Mapping[str, str] = field(default_factory=dict)
 
     def binned(self, column: str, labels: Sequence[str]) -> Sequence[str]:
         """Each label's bin, if the column has bins. A bin includes its lower edge."""

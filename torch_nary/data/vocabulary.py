@@ -1,7 +1,8 @@
 """The labels behind a knowledge base's ids."""
 
+import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -109,13 +110,14 @@ class Vocabulary:
 
     def relation_id(self, name: str) -> int:
         """The id of a relation, or an error that suggests the nearest names."""
-        if (name := clean(name)) not in self.relations:
+        if (name := self._meant(clean(name), self.relations)) not in self.relations:
             raise unknown("relation", name, self.relations)
         return self.relations.index(name)
 
     def role_id(self, relation: int, name: str) -> int:
         """The id of one of a relation's roles, or an error that suggests the nearest names."""
-        if (name := clean(name)) not in (roles := self.roles_of(relation)):
+        roles = self.roles_of(relation)
+        if (name := self._meant(clean(name), roles)) not in roles:
             if name in self.schema.left_out:
                 raise InputError(
                     f"The column {name!r} was left out of this model. "
@@ -189,6 +191,8 @@ class Vocabulary:
         label = self.spellings(kind, self.schema.binned(name, [clean(label)]))[0]
         if (kind, label) in self.entity_ids:
             return self.entity_ids[kind, label]
+        if meant := self._by_name.get((kind, label)):
+            return self.entity_ids[kind, self._meant(label, meant)]
         for other, known_as in enumerate(self.types):
             if (other, label) in self.entity_ids:
                 raise InputError(
@@ -197,10 +201,41 @@ class Vocabulary:
                 )
         raise unknown(self.types[kind], label, (self.entities[i] for i in self.candidates[kind]))
 
+    def shown(self, label: str) -> str:
+        """A label for reading: an IRI's name or its last part, and any other as it is."""
+        return self.schema.labels.get(label) or _last_part(label)
+
+    @cached_property
+    def has_iris(self) -> bool:
+        """Whether the facts came from RDF."""
+        return any(_last_part(name) != name for name in self.relations)
+
+    @cached_property
+    def _by_name(self) -> dict[tuple[int, str], list[str]]:
+        found: dict[tuple[int, str], list[str]] = {}
+        for kind, label in self.entity_ids if self.has_iris else ():
+            for name in {self.shown(label), _last_part(label)}:
+                found.setdefault((kind, name), []).append(label)
+        return found
+
+    def _meant(self, name: str, among: Collection[str]) -> str:
+        """The one IRI that has this name or last part, or else the name."""
+        if name in among or not self.has_iris:
+            return name
+        found = [label for label in among if name in (self.shown(label), _last_part(label))]
+        if found[1:]:
+            raise InputError(f"{name!r} may be {found[0]} or {found[1]}. Give the IRI.")
+        return found[0] if found else name
+
     def role_label(self, role: int) -> str:
         """A name that tells this role from all others: ``relation/role``, or a qualifier's."""
         name, relation, _ = self.roles[role]
         return name if relation == SHARED else f"{self.relations[relation]}/{name}"
+
+
+def _last_part(label: str) -> str:
+    is_iri = label.startswith(("http://", "https://", "file:///", "urn:"))
+    return re.split("[/#:]", label.rstrip("/#"))[-1] if is_iri else label
 
 
 MAIN_ROLES = ("subject", "object")

@@ -175,7 +175,7 @@ def _claim(
         return tuple(pair for pair in beside(slot) if pair[1] in given)[:_CONDITIONS]
 
     def label(entity: int) -> str:
-        return quoted(kb.vocabulary.entities[entity], _LABEL)
+        return _label(kb.vocabulary, entity)
 
     vocabulary, entry, last = kb.vocabulary, match["entry"], match["exit"]
     head = (int(kb.relation[kb.fact[last]]), int(kb.role[last]), int(match["entity"]))
@@ -246,7 +246,11 @@ def share_in_words(kb: KnowledgeBase, relation: int, right: float, cases: float)
 def noun(kb: KnowledgeBase, relation: int, count: float) -> str:
     """What so many facts of a relation are called."""
     word = ("row" if kb.is_table else "fact") + "s" * (count != 1)
-    return f"{word} of {kb.vocabulary.relations[relation]}" if kb.num_relations > 1 else word
+    return (
+        f"{word} of {kb.vocabulary.shown(kb.vocabulary.relations[relation])}"
+        if kb.num_relations > 1
+        else word
+    )
 
 
 def _listed(vocabulary: Vocabulary, slots: Slots) -> str:
@@ -255,7 +259,12 @@ def _listed(vocabulary: Vocabulary, slots: Slots) -> str:
 
 def slot_in_words(vocabulary: Vocabulary, role: int, entity: int) -> str:
     """Such as ``city is 'Oslo'``."""
-    return f"{_name(vocabulary, role)} is {quoted(vocabulary.entities[entity], _LABEL)}"
+    return f"{_name(vocabulary, role)} is {_label(vocabulary, entity)}"
+
+
+def _label(vocabulary: Vocabulary, entity: int) -> str:
+    label = vocabulary.entities[entity]
+    return quoted(vocabulary.shown(label) if vocabulary.has_iris else label, _LABEL)
 
 
 def _joined(parts: list[str]) -> str:
@@ -264,7 +273,7 @@ def _joined(parts: list[str]) -> str:
 
 def _name(vocabulary: Vocabulary, role: int) -> str:
     """A role as a noun. A position alone would read as a number."""
-    name = vocabulary.roles[role].name
+    name = vocabulary.shown(vocabulary.roles[role].name)
     return f"slot {name}" if vocabulary.layout == "tuples" else name
 
 

@@ -20,6 +20,8 @@ from torch_nary.io.formats.delimited_write import as_lines
 from torch_nary.io.formats.sheet import Sheet
 from torch_nary.io.formats.text import unzipped
 from torch_nary.io.layouts.missing import MARKERS
+from torch_nary.io.rdf.terms import FORMATS
+from torch_nary.io.rdf.write import write_rdf
 from torch_nary.io.read import OWN_OPTIONS, read
 from torch_nary.io.sources import JSON_LINES, WORKBOOKS
 from torch_nary.io.write import as_bytes, check_format, write_bytes
@@ -44,7 +46,10 @@ def write_facts(kb: KnowledgeBase, path: str | os.PathLike[str]) -> dict[str, An
     Returns:
         The options with which :func:`torch_nary.read` gives the same facts and counts back.
     """
-    suffix = check_format(path := Path(path).expanduser())
+    if unzipped(path := Path(path).expanduser()).suffix.lower() in FORMATS:
+        write_rdf(_as_frame(kb)[0], path)
+        return {}
+    suffix = check_format(path)
     if not len(kb):
         raise InputError(f"There are no facts to write to {path}.")
     if suffix in (".tsv", ".txt") and not kb.is_table:

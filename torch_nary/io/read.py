@@ -87,6 +87,9 @@ def _read_graphs(parts: list[Part], layout: str | None, options: Options) -> Kno
             raise InputError(f"{name}= is for tables, not for {graphs[0].vocabulary.layout}.")
     joined = KnowledgeBase.joined(*share_vocabulary(*graphs)) if graphs[1:] else graphs[0]
     joined = replace(joined, notes=tuple(note for kb in graphs for note in kb.notes))
+    if labels := {k: v for kb in graphs for k, v in kb.vocabulary.schema.labels.items()}:
+        schema = replace(joined.vocabulary.schema, labels=labels)
+        joined = joined.with_vocabulary(replace(joined.vocabulary, schema=schema))
     return joined if options.like else with_literals(joined, options.kinds)
 
 

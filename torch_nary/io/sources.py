@@ -16,6 +16,7 @@ from torch_nary.io.formats.text import Text, unzipped
 from torch_nary.io.layouts.headed import layout_named_by
 from torch_nary.io.layouts.lines import has_header, header_of, read_lines, refuse_rdf
 from torch_nary.io.options import Options
+from torch_nary.io.rdf.read import read_rdf
 
 if TYPE_CHECKING:
     import numpy as np
@@ -77,6 +78,8 @@ def _open_object(source: Any, options: Options) -> Part:
 
 def _open_file(path: Path, options: Options) -> list[Part]:
     suffix, name = unzipped(path).suffix.lower(), clean(unzipped(path).stem)
+    if options.layout in (None, "statements") and (statements := read_rdf(path)):
+        return [statements]
     if suffix in WORKBOOKS:
         from torch_nary.io.formats.xlsx_read import read_workbook
 

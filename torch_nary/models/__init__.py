@@ -5,12 +5,13 @@ from functools import partial
 
 from torch_nary.data import KnowledgeBase
 from torch_nary.errors import InputError, unknown
+from torch_nary.models.baselines import gran, hype, ram, stare
 from torch_nary.models.bilinear import autosf, complex_, complex_rp, distmult
 from torch_nary.models.correlate import correlate
 from torch_nary.models.default import default
 from torch_nary.models.m_transh import gm_transh, m_transh
 from torch_nary.models.published import published
-from torch_nary.models.recipes import ogb_model
+from torch_nary.models.recipes import RECIPES, ogb_model
 from torch_nary.models.translations import ntn, require_triples, rotate, transe, transh, transr
 from torch_nary.models.triplere import triplere, triplere_nodepiece
 from torch_nary.models.vector_free import hcnet, patterns
@@ -19,6 +20,7 @@ from torch_nary.train import Settings
 
 _DENSE = 500_000  # The most entities whose table is updated whole in every step,
 _IDLE = 32  # and the most for each slot of a step.
+_STEPS = 1000  # The fewest that a named model is given.
 
 MODELS: dict[str, Callable[..., tuple[Model, Settings]]] = {
     "default": default,
@@ -43,6 +45,10 @@ MODELS: dict[str, Callable[..., tuple[Model, Settings]]] = {
     "complex": complex_,
     "complex-rp": complex_rp,
     "autosf": autosf,
+    "hype": hype,
+    "ram": ram,
+    "stare": stare,
+    "gran": gran,
 }
 
 WITH_EVIDENCE = ("default", "patterns", "hcnet")
@@ -65,6 +71,7 @@ def build(
         model, settings = MODELS[name](kb, **width, **own)
         if not model.members:
             return model, settings
+        settings = settings if name in WITH_EVIDENCE else _long_enough(settings, model, kb)
         slots = settings.batch_size * len(kb.role) / len(kb)
         large = kb.num_entities > (
             _DENSE if model.encoder.uses_graph else min(_DENSE, _IDLE * slots)
@@ -74,7 +81,15 @@ def build(
         options, loss, settings = papers[name]
         model, _ = MODELS[name](kb, **options | width)
         return Model(model.encoder, model.head, loss), settings
-    if name in WITH_EVIDENCE:
+    if name not in RECIPES["ogbl-wikikg2"]:
         raise InputError(f"The {name} model has no paper's settings. Name another with model=.")
     require_triples(kb, f"The recipe for {name}")
     return ogb_model("ogbl-wikikg2", name, kb, dim)
+
+
+def _long_enough(settings: Settings, model: Model, kb: KnowledgeBase) -> Settings:
+    """On few facts an epoch has few steps, so there are more epochs. Valid stops them early."""
+    batches = 0 if model.encoder.uses_graph else len(kb) / settings.batch_size
+    steps = min(max(settings.passes, batches), len(kb))
+    wanted = min(_STEPS, len(kb)) / (3 if model.encoder.uses_graph else 1)
+    return settings.changed(epochs=max(settings.epochs, int(wanted / steps)))

@@ -12,10 +12,14 @@ from torch_nary.nn.heads.binary import BinaryHead, Clique
 from torch_nary.nn.heads.correlate import CoRelatE
 from torch_nary.nn.heads.distmult import DistMult
 from torch_nary.nn.heads.gm_transh import GmTransH
+from torch_nary.nn.heads.gran import GRAN
 from torch_nary.nn.heads.head import Head
+from torch_nary.nn.heads.hype import HypE
 from torch_nary.nn.heads.m_transh import MTransH
 from torch_nary.nn.heads.ntn import NTN
+from torch_nary.nn.heads.ram import RAM
 from torch_nary.nn.heads.slot_mixer import SlotMixer
+from torch_nary.nn.heads.stare import StarEDecoder
 from torch_nary.nn.heads.translations import RotatE, TransE, TransH, TransR
 from torch_nary.nn.heads.triplere import TripleRE
 from torch_nary.nn.joint_loss import JointLoss
@@ -32,6 +36,7 @@ from torch_nary.nn.model import Model
 from torch_nary.nn.node_piece import NodePiece
 from torch_nary.nn.sharded import ShardedEncoder
 from torch_nary.nn.slots import Facts, OpenFacts
+from torch_nary.nn.stare import StarEEncoder
 from torch_nary.ops import Query
 
 if TYPE_CHECKING:
@@ -45,7 +50,9 @@ Rivals = ContrastiveBatch
 """Another name for :class:`ContrastiveBatch`."""
 
 __all__ = [
+    "GRAN",
     "NTN",
+    "RAM",
     "AutoSF",
     "BinaryCrossEntropyLoss",
     "BinaryHead",
@@ -63,6 +70,7 @@ __all__ = [
     "GmTransH",
     "HCNet",
     "Head",
+    "HypE",
     "JointLoss",
     "LookupEncoder",
     "Loss",
@@ -80,6 +88,8 @@ __all__ = [
     "ShardedEncoder",
     "SlotMixer",
     "SoftmaxLoss",
+    "StarEDecoder",
+    "StarEEncoder",
     "TransE",
     "TransH",
     "TransR",

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, replace
 from functools import partial
+from statistics import fmean, stdev
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,9 @@ from torch_nary.evidence.values.text_features import TextFeatures
 from torch_nary.nn import Ensemble, Loss, Model, ShardedEncoder
 from torch_nary.ops import Shard
 from torch_nary.ops.shard import resolve_device
+from torch_nary.predictor.config import describe
 from torch_nary.predictor.labels import check_related, in_ids_of
+from torch_nary.predictor.options import SETTINGS, with_options
 from torch_nary.predictor.predictor import Predictor
 from torch_nary.predictor.warm_start import continued_facts, grown, untrained_like
 from torch_nary.train import Callback, Callbacks, ProgressBar, Settings, train_members
@@ -46,6 +49,7 @@ def fit(
     text: str | None = None,
     paper: bool = False,
     seed: int = 0,
+    seeds: int = 1,
     device: str | torch.device = "cpu",
     progress: bool = True,
     callbacks: Callback | Iterable[Callback] = (),
@@ -76,15 +80,22 @@ def fit(
         paper: Whether a named model takes its paper's loss and settings, not the tuned ones.
         seed: The same seed gives the same result, on the same machine and thread count. Your own
             model has its initial weights already, so seed PyTorch before you build it.
+        seeds: How many fits of a named model to make, from ``seed`` on. The first is returned, and
+            its ``record["seeds"]`` has each figure's ``mean`` and ``std`` on test, or else on valid.
         device: Where to train and predict.
         progress: Whether to show a progress bar on standard error, and for a table with no
             ``test`` facts, how well each column is filled in ``valid``.
         callbacks: Are told how the fit goes, and can stop its training.
         **settings: Fields of :class:`~torch_nary.train.Settings`, such as ``lr`` and
-            ``time_budget``, in place of the model's own.
+            ``time_budget``, in place of the model's own. A named model also takes the arguments of
+            its encoder, head and loss, such as ``dropout`` and ``gamma``.
     """
+    if seeds != 1:
+        return _over_seeds(dict(locals()))
     settings |= {} if epochs is None else {"epochs": epochs}
-    Settings.check_names(settings)
+    options = {name: settings.pop(name) for name in list(settings) if name not in SETTINGS}
+    if options and (start or not isinstance(model, str)):
+        Settings.check_names(options)
     check_facts(train=train, valid=valid, test=test)
     if not isinstance(model, str | Model) or not isinstance(loss, Loss | None):
         raise InputError("model must be a name or a Model, and loss a torch_nary.nn.Loss.")
@@ -118,8 +129,9 @@ def fit(
             chosen = Settings(**start.record.get("settings", {}) | {"time_budget": None})
         elif isinstance(model, str):
             name, (model, chosen) = model, models.build(model, snapped, dim, paper, effort)
+            model = with_options(model, snapped, options)
         else:
-            name, chosen = "custom", Settings()
+            name, chosen = "custom", _own_settings(model, settings)
         if model.members and (start or name == "custom"):
             model.encoder.prepare(snapped.to_hetero_data)
             _check_size(model, train)
@@ -160,6 +172,7 @@ def fit(
         "seed": int(seed),
         "effort": effort,
         "anchored": True,
+        "options": {name: describe(value) for name, value in options.items()},
         "settings": asdict(replace(chosen, checkpoint=None)),
     }
     record["absorb"] = not train.vocabulary.benchmark if absorb is None else absorb
@@ -170,6 +183,41 @@ def fit(
         sample = valid.select(np.random.default_rng(0).permutation(len(valid))[:_SHOWN])
         print(*map(printable, predictor.evaluate(sample).in_words), sep="\n", file=sys.stderr)
     return predictor
+
+
+def _over_seeds(arguments: dict[str, Any]) -> Predictor:
+    """A fit for each seed, from the arguments of :func:`fit`."""
+    seeds, settings = arguments.pop("seeds"), arguments.pop("settings")
+    part = "test" if arguments["test"] else "valid"
+    if (
+        seeds < 1
+        or not arguments[part]
+        or not isinstance(arguments["model"], str)
+        or settings.get("checkpoint")
+    ):
+        raise InputError("seeds needs a model's name, valid or test facts, and no checkpoint.")
+    first, runs = None, []
+    for seed in range(arguments["seed"], arguments["seed"] + seeds):
+        predictor = fit(**arguments | settings | {"seed": seed})
+        if predictor.record.get("interrupted"):
+            return first or predictor
+        first = first or predictor
+        runs.append(dict(predictor.evaluate(getattr(predictor, part))))
+    assert first
+    figures = {name: [run[name] for run in runs] for name in runs[0] if name != "queries"}
+    first.record["seeds"] = {"on": part} | {
+        name: {"mean": fmean(own), "std": stdev(own), "runs": own} for name, own in figures.items()
+    }
+    return first
+
+
+def _own_settings(model: Model, given: dict[str, Any]) -> Settings:
+    """A head that only defines ``score`` builds a whole fact per negative, so it gets few."""
+    if not model.head.scores_whole_facts:
+        return Settings()
+    return Settings(
+        negatives=24, shared_negatives=bool(given.keys() & {"negatives", "hard_negatives"})
+    )
 
 
 def _matched(

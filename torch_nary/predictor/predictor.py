@@ -42,6 +42,9 @@ class Predictor:
     been trained before meets the facts by label.
     """
 
+    study: Any = None
+    """The Optuna study, if :func:`torch_nary.tune` made this predictor. It is not saved."""
+
     def __init__(
         self,
         model: Model,
@@ -135,6 +138,7 @@ class Predictor:
         false: KnowledgeBase | None = None,
         valid_false: KnowledgeBase | None = None,
         oracle: bool = False,
+        raw: bool = False,
     ) -> dict[str, float]:
         """The ``accuracy``, ``f1`` and ``auc`` of :meth:`classify` on true and false facts.
 
@@ -144,6 +148,7 @@ class Predictor:
             false: False facts, in place of corruptions.
             valid_false: Others, to fit the thresholds on, in place of corruptions.
             oracle: See :meth:`evaluate`. A corruption keeps its fact's node.
+            raw: Whether facts are judged by the head's own score, as the papers do.
         """
         from torch_nary.tasks.classify import evaluate_classification
 
@@ -151,7 +156,7 @@ class Predictor:
         check_facts(false=false, valid_false=valid_false)
         none = self.train.select(slice(0))
         held = self._held_out(facts, false or none, valid_false or none)
-        return evaluate_classification(held, draws, oracle)
+        return evaluate_classification(held, draws, oracle, raw)
 
     def evaluate_relations(self, facts: KnowledgeBase | None = None) -> dict[str, float]:
         """How :meth:`predict_relation` ranks the relation of each fact, by default of test."""

@@ -12,6 +12,7 @@ from torch_nary.data.columns import predictable
 from torch_nary.data.schema import Schema
 from torch_nary.data.splits import shares_rows
 from torch_nary.evidence.trials import regrouped
+from torch_nary.models.baselines import positions
 from torch_nary.models.triplere import tail_roles
 from torch_nary.nn import GmTransH, Model, NodePiece, TripleRE
 from torch_nary.nn.configurable import ConfigurableModule
@@ -73,15 +74,26 @@ def _learnt_rows(held: KnowledgeBase, train: KnowledgeBase, learnt: KnowledgeBas
     return lacking.round().astype(np.int64).clip(0, held.whole_rows) * shares_rows(held, learnt)
 
 
-def untrained_like(part: Any, kb: KnowledgeBase) -> Any:
-    """A model, or a part of one, built anew from its constructor's arguments for these facts."""
+def untrained_like(part: Any, kb: KnowledgeBase, changes: Mapping[str, Any] | None = None) -> Any:
+    """A model, or a part of one, built anew for these facts from its constructor's arguments.
+
+    Those that are named in ``changes`` are replaced.
+    """
     if isinstance(part, list | tuple):
-        return [untrained_like(item, kb) for item in part]
+        return [untrained_like(item, kb, changes) for item in part]
     if not isinstance(part, ConfigurableModule):
         return part
-    arguments = {name: untrained_like(value, kb) for name, value in part.current_arguments.items()}
+    arguments = {
+        name: untrained_like(value, kb, changes) for name, value in part.current_arguments.items()
+    }
     sizes = ("num_entities", "num_relations", "num_roles")
     arguments |= {name: getattr(kb, name) for name in sizes if name in arguments}
+    arguments |= {name: value for name, value in (changes or {}).items() if name in arguments}
+    if arguments.get("positions") is not None:
+        arguments["positions"] = [
+            *arguments["positions"],
+            *positions(kb)[len(arguments["positions"]) :],
+        ]
     if isinstance(part, TripleRE) and arguments["tail_roles"] is not None:
         new = [role for role in tail_roles(kb) if role >= part.arguments["num_roles"]]
         arguments["tail_roles"] = [*arguments["tail_roles"], *new]

@@ -36,7 +36,7 @@ def column_figures(metrics: Metrics) -> list[dict[str, Any]]:
 
 def findings(predictor: Predictor) -> dict[str, Any]:
     """The likeliest wrong cells of all of a model's rows, their ``count``, and the ``rules``."""
-    kb = predictor.train.joined(predictor.valid, predictor.test, predictor.added)
+    kb = predictor.without_held_out().context.facts.joined(predictor.valid, predictor.test)
     doubts, rules = list[dict[str, Any]](), []
     for relation in np.unique(kb.relation).tolist():
         found, own = check(cells := Cells.of_facts(kb.select(kb.relation == relation)))

@@ -24,22 +24,25 @@ class FactClassifier:
     Attributes:
         true: All facts that are known, which no corruption may make.
         oracle: Whether a fact comes with its group's node, and passes it on to its corruptions.
+        raw: Whether a fact's score is the head's own, whose scale differs from query to query.
     """
 
     context: Context
     true: KnowledgeBase
     oracle: bool = False
+    raw: bool = False
 
     def scores(self, kb: KnowledgeBase, origin: KnowledgeBase | None = None) -> np.ndarray:
-        """The mean score of each fact's slots, or with evidence the fact's log-odds."""
+        """Each fact's log-odds, from the probability of each of its slots given the others."""
         context, kb = self.context, self.context.checked(kb)
         if self.oracle:
             return context.oracle(kb if origin is None else origin).fact_scores(kb)
-        if not context.evidence:
+        if self.raw:
             return context.embedding_scorer.fact_scores(kb)
         own = np.empty(len(kb.entity))
         for slots, queries, scores in context.scorer.of_slots(kb, np.arange(len(own))):
-            own[slots] = scores.numpy()[np.arange(len(slots)), kb.vocabulary.column[queries.answer]]
+            logs = context.log_probabilities(queries, scores).numpy()
+            own[slots] = logs[np.arange(len(slots)), kb.vocabulary.column[queries.answer]]
         if context.trained.by_rows:  # A known row is true, however unlikely it is to recur.
             own[kb.among(context.facts)[kb.fact]] = 0
         # A false fact is taken to be a true one in which one slot, any one, was drawn anew.
@@ -105,9 +108,12 @@ def thresholds(held: HeldOut) -> np.ndarray:
     return FactClassifier(held.context, held.true).thresholds(held.valid)
 
 
-def evaluate_classification(held: HeldOut, draws: int, oracle: bool) -> dict[str, float]:
+def evaluate_classification(held: HeldOut, draws: int, oracle: bool, raw: bool) -> dict[str, float]:
     """The figures on ``held.facts``. ``held.others`` are false facts, and false valid ones."""
-    classifier, (false, valid_false) = FactClassifier(held.context, held.true, oracle), held.others
+    classifier, (false, valid_false) = (
+        FactClassifier(held.context, held.true, oracle, raw),
+        held.others,
+    )
     cuts = classifier.thresholds(held.valid, valid_false or None)
     return classifier.figures(held.facts, false or None, cuts, draws)
 

@@ -109,6 +109,8 @@ def predict(
     entity = ranked.entity[query, place]
     columns: dict[str, Any] = {} if questions.names is None else {"query": questions.names[query]}
     columns["entity"] = pd.array([vocabulary.entities[e] for e in entity.tolist()], str)
+    if vocabulary.has_iris:
+        columns["label"] = pd.array([vocabulary.shown(x) for x in columns["entity"]], str)
     columns["score"] = ranked.score[query, place]
     columns["probability"] = ranked.probability[query, place]
     if context.trained.by_rows:

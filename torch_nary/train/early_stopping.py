@@ -12,6 +12,7 @@ from torch_nary.train.encoder_runner import EncoderRunner
 
 _FACTS = 3000  # Validation ranks a fixed sample of at most this many facts,
 _WITH_NEGATIVES = 50_000  # or of this many that bring their own few negatives.
+_WHOLE_FACTS = 250_000  # Facts times entities, for a head that scores each pair as a whole fact.
 _VISIBLE = 300_000  # About the most visible slots of their queries, which bounds wide tables.
 
 
@@ -25,6 +26,8 @@ class EarlyStopping:
         order = np.random.default_rng(0).permutation(len(valid))
         fixed = isinstance(valid, FixedNegativesSplit)
         order = order[: 1 + (valid.arity[order] ** 2).cumsum().searchsorted(_VISIBLE)]
+        if model.head.scores_whole_facts and not fixed:
+            order = order[: max(_WHOLE_FACTS // kb.num_entities, 20)]
         self._sample = valid.select(order[: _WITH_NEGATIVES if fixed else _FACTS])
         raw = fixed or kb.rows_recur  # Then a known answer is a good one.
         self._known = None if raw else KnownAnswers(kb, valid, asked=self._sample)

@@ -78,4 +78,4 @@ def asked_again(
 
 def cell_settings(examples: list[Example]) -> Settings:
     count = sum(len(example.answer) for example in examples)
-    return Settings(steps=int(np.clip(count // 100, 50, 500)), lr=0.03, batch_size=256)
+    return Settings(steps=int(np.clip(count // 60, 80, 600)), lr=0.03, batch_size=256)

@@ -68,13 +68,13 @@ def _with_time(rows: Rows, layout: str | None) -> Rows:
 
 
 def refuse_rdf(text: Text) -> None:
-    """Refuses RDF by name: cut at white space, its punctuation would become labels."""
+    """Refuses RDF under another suffix: cut at white space, its punctuation would become labels."""
     if "<" in text.content and (found := _RDF.search(text.content + "\n")):
         names = {"quad": "N-Quads", "turtle": "Turtle", None: "N-Triples"}
         raise text.error(
             text.content.count("\n", 0, found.end() - 1) + 1,
-            f"this is {names.get(found.lastgroup, 'RDF-star')}, which is not read. Write each "
-            "statement as `s r o [qualifier value]...` between tabs, with no final dot",
+            f"this is {names.get(found.lastgroup, 'RDF-star')}, which is read from a file whose "
+            "name ends in .nt, .ttl, .nq or .trig. Rename it",
         )
 
 

@@ -30,6 +30,11 @@ class Head(ConfigurableModule):
     unit = False
     """Whether candidates are scaled to unit length."""
 
+    @property
+    def scores_whole_facts(self) -> bool:
+        """Whether it has no :meth:`query` of its own, and so takes the generic path."""
+        return type(self).query is Head.query
+
     def candidates(self, x: Tensor) -> Tensor:
         """Entity vectors, in the form that this head's queries score them."""
         return normalize(x) if self.unit else x

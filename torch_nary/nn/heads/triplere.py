@@ -31,6 +31,8 @@ class TripleRE(Head):
         b: The factor of the translation. With 0 and ``u=0``, this is PairRE.
         tail_roles: The roles that are subtracted. Needed unless ``u`` is 0.
         dropout: The share of the visible entities' channels to drop in training.
+        spread: If above 0, the role vectors plus ``u`` start uniform within it. With ``u=1`` and the paper's
+            narrow start, every relation starts as a translation, and seldom becomes symmetric.
     """
 
     unit = replayable = True
@@ -46,6 +48,7 @@ class TripleRE(Head):
         b: float = 1.0,
         tail_roles: Sequence[int] | None = None,
         dropout: float = 0.0,
+        spread: float = 0.0,
     ) -> None:
         super().__init__()
         if u and tail_roles is None:
@@ -60,6 +63,8 @@ class TripleRE(Head):
         self.sign = torch.nn.Buffer(sign, persistent=False)
         for weight in self.parameters():
             torch.nn.init.uniform_(weight, -(gamma + 2) / dim, (gamma + 2) / dim)
+        if spread:
+            torch.nn.init.uniform_(self.role.weight, -spread - u, spread - u)
 
     def query(self, x: Tensor, facts: OpenFacts) -> Query:
         x = dropout(self.candidates(x), self.dropout, self.training)
