@@ -8,6 +8,7 @@ exclude_docs: |
 nav:
   - Quick start: index.md
   - Tutorial: tutorial.md
+  - From RDF to a paper: research.md
   - Concepts: concepts.md
   - Data: data.md
   - Fitting and predicting: usage.md

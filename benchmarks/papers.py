@@ -148,13 +148,14 @@ class Experiments:
     def judge(self, model, predictor):
         test, draws = self.sample(predictor.test), 2 if self.quick else self.args.draws
         result = {"honest": predictor.evaluate_classification(test, draws=draws)}
-        if model in GROUPED:
-            result["told"] = predictor.evaluate_classification(test, draws=draws, oracle=True)
+        if model != "default":  # The paper's own rule: raw scores, and the group's node.
+            rule = {"raw": True, "oracle": model in GROUPED}
+            result["told"] = predictor.evaluate_classification(test, draws=draws, **rule)
         return result
 
     def classification(self):
         header(
-            "model", *(f"{d}{x}" for d in ("FB15k", "JF17K") for x in ("", ", oracle", ", paper"))
+            "model", *(f"{d}{x}" for d in ("FB15k", "JF17K") for x in ("", ", its rule", ", paper"))
         )
         for name, published in (TABLE_5 | {"correlate": (), "default": ()}).items():
             model, _, opening = name.partition(" ")

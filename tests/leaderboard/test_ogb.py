@@ -166,7 +166,7 @@ def test_the_command_learns_resumes_and_fills_in_the_form(
         main()
     form = json.loads(capsys.readouterr().out)
     assert trained == [1, 2]
-    mrr = [json.loads(path.read_text())["test"]["mrr"] for path in tmp_path.glob("seed-*")]
+    mrr = [json.loads(path.read_text())["test"]["mrr"] for path in tmp_path.glob("seed-*.json")]
     expected = {"mean": statistics.mean(mrr), "std": statistics.stdev(mrr)}
     assert form["test_mrr"] == pytest.approx(expected)
     assert min(mrr) > 0.2  # Chance is 0.1.
@@ -181,7 +181,7 @@ def test_the_command_learns_resumes_and_fills_in_the_form(
     ("options", "problem"),
     [
         ({"name": "ogbl-wikikg"}, "Did you mean 'ogbl-wikikg2'"),
-        ({"model": "default"}, "Unknown OGB model"),
+        ({"model": "hcnet"}, "Unknown OGB model"),
         ({"lr": "fast"}, "lr must be float"),
         ({"root": "nowhere"}, "no folder ogbl_biokg"),
     ],
@@ -208,3 +208,20 @@ def test_fit_takes_the_recipe_and_evaluate_the_negatives(root, tmp_path):
     assert "40 given negatives" in metrics.protocol
     predictor.save(tmp_path)
     assert tn.load(tmp_path).evaluate(load_ogb("ogbl-biokg", root)[2]) == metrics
+
+
+@pytest.mark.parametrize("model", ["default", "triplere-v2"])
+def test_a_seeds_model_is_kept_and_the_form_has_the_tuned_ranges(root, tmp_path, model):
+    budget = {"effort": "quick", "epochs": 2} if model == "default" else {"steps": 5}
+    options = {
+        "seeds": 1,
+        "dim": 8,
+        "root": root,
+        "progress": False,
+        "tuned": {"lr": [0.001, 0.01]},
+    }
+    form = run_ogb("ogbl-wikikg2", model, tmp_path, lr=0.01, **options, **budget)
+    kept, test = tn.load(tmp_path / "seed-0"), load_ogb("ogbl-wikikg2", root)[2]
+    assert kept.evaluate(test)["mrr"] == pytest.approx(form["test_mrr"]["mean"], abs=1e-3)
+    text = (tmp_path / "submission.md").read_text()
+    assert "lr: [0.001, 0.01*]" in text and "officiality: " in text and not len(kept.valid)

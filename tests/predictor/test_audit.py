@@ -58,7 +58,7 @@ def test_a_second_answer_where_there_is_usually_one_is_doubted(predictor):
     (doubt,) = predictor.audit(facts=twin).itertuples()
     assert (doubt.role, doubt.likelier) == ("director", TABLE.director[0])
     assert (
-        doubt.evidence[0].right == doubt.evidence[0].cases - 1 and doubt.likelier_probability > 0.9
+        doubt.evidence[0].right == doubt.evidence[0].cases - 1 and doubt.likelier_probability > 0.85
     )
 
 

@@ -133,7 +133,9 @@ def test_names_that_occur_nowhere_else_are_not_taken_for_the_answer():
     ]
     for kb in (tn.read(table), tn.read(lines, layout="statements")):
         listed = tn.fit(kb, model="distmult", epochs=1, progress=False).audit(None)
-        assert listed[:60].fact.str.contains("GARBAGE").sum() >= 20
+        garbage = listed[listed.fact.str.contains("GARBAGE")]
+        assert garbage.probability[garbage.entity.str.contains("GARBAGE")].max() < 0.3
+        assert np.median(garbage.index) < len(listed) / 3
 
 
 @pytest.mark.parametrize(
@@ -141,7 +143,8 @@ def test_names_that_occur_nowhere_else_are_not_taken_for_the_answer():
     [{"a": ["x"]}, {"a": [1.5, 2], "b": [None, None]}, {"a": ["x"] * 50, "b": [0.0] * 50}],
 )
 def test_a_table_with_little_in_it_has_no_doubts(columns):
-    assert tn.audit(table := pd.DataFrame(columns)).empty
+    table = pd.DataFrame(columns)
+    assert tn.audit(table).empty
     assert_frame_equal(table, pd.DataFrame(columns))
 
 

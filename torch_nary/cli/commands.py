@@ -118,7 +118,12 @@ def fit(
     if trials:
         if earlier or checkpoint or paper:
             raise tn.InputError("--tune does not go with --start, --checkpoint or --paper.")
-        shared = chosen | {"effort": effort, "evidence": evidence, "text": text, "device": device}
+        shared: dict[str, Any] = chosen | {
+            "effort": effort,
+            "evidence": evidence,
+            "text": text,
+            "device": device,
+        }
         found = tn.tune(train, valid, model=model, trials=trials, study=study, seed=seed, **shared)
         chosen |= found.record["tuned"]["best"]
         remark(f"The best settings: {found.record['tuned']['best']}")
@@ -425,7 +430,12 @@ def ogb(
     seeds: Annotated[int, Option(help="How many runs, with the seeds from 0.")] = 10,
     steps: Annotated[int | None, Option(help="The steps of each run.")] = None,
     dim: Annotated[int | None, Option(help="The width of the vectors.")] = None,
+    effort: Effort = "normal",
     changes: Changes = None,
+    tuned: Annotated[
+        list[str] | None,
+        Option(metavar="SETTING=A,B", help="Values that were tried, for the form. Repeatable."),
+    ] = None,
     root: Annotated[Path | None, Option(help="The folder that has OGB's data sets.")] = None,
     device: Device = "cpu",
     json: Json = False,
@@ -435,6 +445,11 @@ def ogb(
     from torch_nary.leaderboard.form import as_markdown
 
     chosen: dict[str, Any] = settings(changes) | ({} if steps is None else {"steps": steps})
+    chosen |= {} if effort == "normal" else {"effort": effort}
+    chosen["tuned"] = {
+        key: [next(iter(settings([f"value={x}"]).values())) for x in values.split(",")]
+        for key, values in pairs("--tuned", tuned)
+    }
     form = run_ogb(name, model, out, seeds=seeds, dim=dim, root=root, device=device, **chosen)
     remark(f"Wrote {out / 'submission.md'}.")
     show_json(form) if json else print(as_markdown(form))

@@ -16,7 +16,8 @@ _FEWEST = 20  # Cells. In a shorter column, values may fail to recur by chance.
 _WORDS = 5  # In a label, on average, from which it is a sentence and no name.
 _MANY = 20_000  # Distinct values.
 _IDS = 100  # Distinct labels.
-_WIDE, _LONG = 7, 20_000  # Columns, and rows.
+_WIDE = 7  # Columns.
+_TINY, _LONG = 500, 20_000  # Rows.
 
 
 def continuous_roles(kb: KnowledgeBase) -> np.ndarray:
@@ -36,11 +37,14 @@ def continuous_roles(kb: KnowledgeBase) -> np.ndarray:
     return np.isin(vocabulary.role_type, kinds)
 
 
-def holds_ids(kb: KnowledgeBase) -> bool:
+def needs_vectors(kb: KnowledgeBase) -> bool:
     """Whether a table has a column of so many labels that each needs a vector, as users do.
 
-    In a short table with many columns, the rest of a row says more than such a vector could.
+    In a short table with many columns, the rest of a row says more than such a vector could. In a
+    tiny table of labels, vectors cost little and do best.
     """
+    if kb.whole_rows.sum() < _TINY and not kb.vocabulary.forms:
+        return True
     kinds = kb.vocabulary.role_type
     labels = fillers(kb)[1][~np.isin(kinds, list(kb.vocabulary.forms))]
     wide = kb.arity.mean() > _WIDE and len(kb) < _LONG

@@ -3,6 +3,7 @@
 import json
 import platform
 import shlex
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from typing import Any
 
@@ -27,19 +28,25 @@ def hardware(device: torch.device, processes: int) -> str:
     return each if processes == 1 else f"{processes} processes, each on {each}"
 
 
-def fill_in(plan: dict[str, Any], results: list[dict[str, Any]]) -> dict[str, Any]:
-    """The form, from what was run and from each seed's result."""
+def fill_in(
+    plan: dict[str, Any], results: list[dict[str, Any]], tuned: Mapping[str, Sequence[Any]]
+) -> dict[str, Any]:
+    """The form, from what was run, each seed's result, and the values that were ``tuned``."""
     model, last = plan["model"], results[-1]
     command = ["torch-nary", "ogb", plan["dataset"], "--model", model, "--seeds", str(len(results))]
     command += ["--dim", str(plan["dim"])] if plan["dim"] else []
     for name, value in plan["changed"].items():
-        command += ["--set", f"{name}={value if isinstance(value, str) else json.dumps(value)}"]
+        text = value if isinstance(value, str) else json.dumps(value)
+        command += ["--effort", text] if name == "effort" else ["--set", f"{name}={text}"]
     command += ["--device", last["device"], "--out", "runs/ogb"]
     if last["processes"] > 1:
         command[:1] = ["torchrun", f"--nproc-per-node={last['processes']}", "-m", "torch_nary"]
+    changed = plan["changed"] | ({"dim": plan["dim"]} if plan["dim"] else {})
+    chosen = last["settings"] | changed
     return {
         "ogb_version": version("ogb"),
         "method": model,
+        "officiality": "Official" if model == "default" else "Unofficial",
         "external_data": "No",
         "dataset": plan["dataset"],
         "test_mrr": _spread([result["test"]["mrr"] for result in results]),
@@ -47,7 +54,9 @@ def fill_in(plan: dict[str, Any], results: list[dict[str, Any]]) -> dict[str, An
         "seeds": len(results),
         "parameters": last["parameters"],
         "hardware": "; ".join(dict.fromkeys(result["hardware"] for result in results)),
-        "tuned_hyperparameters": plan["changed"] | ({"dim": plan["dim"]} if plan["dim"] else {}),
+        "tuned_hyperparameters": {
+            name: _range(chosen.get(name), tuned.get(name, ())) for name in {**changed, **tuned}
+        },
         "command": shlex.join(command),
         "versions": {name: version(name) for name in ("torch-nary", "torch")},
         "paper": _TRIPLERE if model.startswith("triplere") else _YOURS,
@@ -65,9 +74,15 @@ def as_markdown(form: dict[str, Any]) -> str:
     if form["seeds"] != _SEEDS:
         shown["seeds"] = f"{form['seeds']}, where the leaderboard asks for {_SEEDS}"
     for key in ("tuned_hyperparameters", "versions"):
-        shown[key] = ", ".join(f"{name} {value}" for name, value in form[key].items()) or "none"
+        shown[key] = ", ".join(f"{name}: {value}" for name, value in form[key].items()) or "none"
     shown["parameters"], shown["command"] = f"{form['parameters']:,}", f"`{form['command']}`"
     return "\n".join(f"- {key.replace('_', ' ')}: {value}" for key, value in shown.items())
+
+
+def _range(chosen: Any, tried: Sequence[Any]) -> str:
+    """In OGB's notation, which stars the chosen value: ``[0.001*, 0.01]``."""
+    values = tried if chosen in tried or chosen is None else [*tried, chosen]
+    return f"[{', '.join(f'{value}' + '*' * (value == chosen) for value in values)}]"
 
 
 def _spread(values: list[float]) -> dict[str, float | None]:

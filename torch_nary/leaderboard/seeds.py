@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import time
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from torch_nary.data import KnowledgeBase
 from torch_nary.data.fixed_negatives import FixedNegativesSplit
 from torch_nary.datasets.ogb import load_ogb
 from torch_nary.errors import InputError
-from torch_nary.evaluate import EmbeddingScorer
+from torch_nary.evaluate import EmbeddingScorer, Scorer
 from torch_nary.evaluate.ranking import evaluator, official_metrics
 from torch_nary.files import write_atomically
 from torch_nary.leaderboard.form import as_markdown, fill_in, hardware
@@ -22,7 +23,8 @@ from torch_nary.models.recipes import ogb_model, recipe_settings
 from torch_nary.nn import ShardedEncoder
 from torch_nary.ops import Shard
 from torch_nary.ops.shard import check_device, resolve_device
-from torch_nary.train import ProgressBar, train
+from torch_nary.predictor import Predictor, fit
+from torch_nary.train import ProgressBar, Settings, train
 from torch_nary.train.encoder_runner import runner_for
 
 
@@ -36,6 +38,7 @@ def run_ogb(
     root: str | os.PathLike[str] | None = None,
     device: str | torch.device = "cpu",
     progress: bool = True,
+    tuned: Mapping[str, Sequence[Any]] | None = None,
     **settings: Any,
 ) -> dict[str, Any]:
     """Trains a model for each seed, and writes and returns what the submission form asks for.
@@ -49,9 +52,15 @@ def run_ogb(
         root: See :func:`torch_nary.datasets.load_ogb`.
         device: Where to train and rank.
         progress: Whether to show progress on standard error.
+        tuned: For the form, the values of each setting that were tried on valid.
         **settings: Fields of :class:`~torch_nary.train.Settings`, in place of the recipe's.
     """
-    recipe_settings(name, model).changed(**settings), evaluator(name)  # Mistakes show at once.
+    # Mistakes show at once.
+    if model == "default":
+        Settings().changed(**{key: value for key, value in settings.items() if key != "effort"})
+    else:
+        recipe_settings(name, model).changed(**settings)
+    evaluator(name)
     if seeds < 1 or (dim is not None and dim < 1):
         raise InputError("seeds and dim must be 1 or more.")
     shard, out, device = Shard.current(), Path(out).expanduser(), resolve_device(device)
@@ -70,15 +79,21 @@ def run_ogb(
                     for note in parts[0].notes:
                         bar.console.out(note)
                 bar.on_stage(f"seed {seed}", 1)
-                options = {"checkpoint": scratch} | settings
-                result = _run(name, model, parts, dim, options, seed, device, bar)
+                if model == "default":
+                    predictor, result = _run_default(name, parts, dim, settings, seed, device, bar)
+                else:
+                    options = {"checkpoint": scratch} | settings
+                    predictor, result = _run(name, model, parts, dim, options, seed, device, bar)
+                if not shard.index:
+                    predictor.save(out / f"seed-{seed}")
+                del predictor
                 bar.console.out(f"seed {seed}: valid MRR {result['valid']['mrr']:.4f}")
             _write(path, json.dumps(result, indent=2))
             shard.each(seed)  # No process removes the checkpoints before all have a result.
         shutil.rmtree(scratch, ignore_errors=True)
         results.append(json.loads(path.read_text()))
 
-    form = fill_in(plan, results)
+    form = fill_in(plan, results, tuned or {})
     _write(out / "submission.json", json.dumps(form, indent=2))
     _write(out / "submission.md", as_markdown(form))
     return form
@@ -93,7 +108,7 @@ def _run(
     seed: int,
     device: torch.device,
     bar: ProgressBar,
-) -> dict[str, Any]:
+) -> tuple[Predictor, dict[str, Any]]:
     (kb, valid, test), shard = parts, Shard.current()
     with torch.random.fork_rng([device] if device.type == "cuda" else []):
         torch.manual_seed(seed)
@@ -102,24 +117,61 @@ def _run(
         history = train(model.to(device), kb, valid, settings, seed, bar)
 
     bar.on_stage(f"seed {seed}: ranking", 0)
-    start = time.monotonic()
     with torch.no_grad():
         x = runner_for(model.encoder, kb, settings, shard).own()
-    scorer = EmbeddingScorer(model.head, x, kb.vocabulary, shard=shard)
-    parameters = sum(p.numel() for p in model.parameters())
+    result = _ranked(
+        data, EmbeddingScorer(model.head, x, kb.vocabulary, shard=shard), valid, test, device
+    )
     if isinstance(model.encoder, ShardedEncoder):
-        parameters += (kb.num_entities - len(x)) * x.size(1)
-    return {
+        model.encoder = model.encoder.gathered()
+    record = {
+        "model": name,
         "seed": seed,
+        "settings": asdict(replace(settings, checkpoint=None)),
+        "history": history,
+    }
+    none, parameters = kb.select(slice(0)), sum(p.numel() for p in model.parameters())
+    return Predictor(model, kb, none, none, record), record | result | {"parameters": parameters}
+
+
+def _run_default(
+    data: str,
+    parts: tuple[KnowledgeBase, FixedNegativesSplit, FixedNegativesSplit],
+    dim: int | None,
+    options: dict[str, Any],
+    seed: int,
+    device: torch.device,
+    bar: ProgressBar,
+) -> tuple[Predictor, dict[str, Any]]:
+    """It never sees valid, on which OGB allows no weight to be fitted.
+
+    It scores all entities, so that a candidate's score cannot depend on the other negatives.
+    """
+    kb, valid, test = parts
+    predictor = fit(kb, dim=dim, seed=seed, device=device, progress=False, callbacks=bar, **options)
+    if predictor.record.get("interrupted") or not predictor.evidence:
+        raise KeyboardInterrupt
+    bar.on_stage(f"seed {seed}: ranking", 0)
+    weights = [*predictor.model.parameters(), *predictor.evidence.state_dict().values()]
+    result = _ranked(data, predictor.context.scorer, valid, test, device)
+    return predictor, predictor.record | result | {"parameters": sum(w.numel() for w in weights)}
+
+
+def _ranked(
+    data: str,
+    scorer: Scorer,
+    valid: FixedNegativesSplit,
+    test: FixedNegativesSplit,
+    device: torch.device,
+) -> dict[str, Any]:
+    start, processes = time.monotonic(), Shard.current().count
+    return {
         "valid": official_metrics(data, scorer, valid),
         "test": official_metrics(data, scorer, test),
         "ranking_seconds": time.monotonic() - start,
-        "parameters": parameters,
-        "hardware": hardware(device, shard.count),
+        "hardware": hardware(device, processes),
         "device": device.type,
-        "processes": shard.count,
-        "settings": asdict(replace(settings, checkpoint=None)),
-        "history": history,
+        "processes": processes,
     }
 
 

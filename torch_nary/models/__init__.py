@@ -92,4 +92,7 @@ def _long_enough(settings: Settings, model: Model, kb: KnowledgeBase) -> Setting
     batches = 0 if model.encoder.uses_graph else len(kb) / settings.batch_size
     steps = min(max(settings.passes, batches), len(kb))
     wanted = min(_STEPS, len(kb)) / (3 if model.encoder.uses_graph else 1)
-    return settings.changed(epochs=max(settings.epochs, int(wanted / steps)))
+    if wanted / steps <= settings.epochs:
+        return settings
+    # Few valid facts give a noisy figure, which must not end the run while the rate is high.
+    return settings.changed(epochs=int(wanted / steps), patience=12)

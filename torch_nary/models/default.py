@@ -3,7 +3,7 @@
 import numpy as np
 
 from torch_nary.data import KnowledgeBase
-from torch_nary.data.columns import holds_ids
+from torch_nary.data.columns import needs_vectors
 from torch_nary.loader.epochs import epoch_size
 from torch_nary.models.translations import are_triples
 from torch_nary.nn import ComplEx, Ensemble, LookupEncoder, Model, SlotMixer, SoftmaxLoss
@@ -69,7 +69,9 @@ def _for_table(kb: KnowledgeBase, dim: int | None, effort: str) -> tuple[Model, 
         pool_types=True,
         partial_queries=0.4,
     )
-    if not holds_ids(kb):  # The experts on values do the work, so the vectors are trained briefly.
+    if not needs_vectors(
+        kb
+    ):  # The experts on values do the work, so the vectors are trained briefly.
         batch, epochs = np.clip(rows / 12, 8, 20 * _PER_STEP / arity**2), 1 + (visible < 200_000)
         settings = settings.changed(
             epochs=int(epochs), batch_size=int(batch) + 1, passes=2, negatives=256, lr=0.04

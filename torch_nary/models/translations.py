@@ -10,20 +10,25 @@ from torch_nary.train import Settings
 _SETTINGS = Settings(epochs=20, lr=0.02, batch_size=2048, negatives=512, hard_negatives=0.5)
 
 
-def transe(kb: KnowledgeBase, dim: int = 128, p: int = 1) -> tuple[nn.Model, Settings]:
-    return _model(kb, dim, nn.TransE(kb.num_relations, dim, p), 8 * (dim**-0.5 if p == 1 else 1))
+def transe(kb: KnowledgeBase, dim: int | None = None, p: int = 1) -> tuple[nn.Model, Settings]:
+    dim = dim or 128 * (1 + _is_small(kb))
+    scale = (4 if _is_small(kb) else 8) * (dim**-0.5 if p == 1 else 1)
+    return _model(kb, dim, nn.TransE(kb.num_relations, dim, p), scale)
 
 
-def transh(kb: KnowledgeBase, dim: int = 128) -> tuple[nn.Model, Settings]:
-    return _model(kb, dim, nn.TransH(kb.num_relations, dim), scale=8)
+def transh(kb: KnowledgeBase, dim: int | None = None) -> tuple[nn.Model, Settings]:
+    dim = dim or 128 * (1 + _is_small(kb))
+    return _model(kb, dim, nn.TransH(kb.num_relations, dim), scale=3 if _is_small(kb) else 8)
 
 
-def transr(kb: KnowledgeBase, dim: int = 64) -> tuple[nn.Model, Settings]:
-    return _model(kb, dim, nn.TransR(kb.num_relations, dim), scale=4)
+def transr(kb: KnowledgeBase, dim: int | None = None) -> tuple[nn.Model, Settings]:
+    dim = dim or 64 * (1 + _is_small(kb))
+    model, settings = _model(kb, dim, nn.TransR(kb.num_relations, dim), 10 if _is_small(kb) else 4)
+    return model, settings.changed(lr=0.05) if _is_small(kb) else settings
 
 
 def rotate(kb: KnowledgeBase, dim: int = 256) -> tuple[nn.Model, Settings]:
-    return _model(kb, dim, nn.RotatE(kb.num_relations, dim, gamma=dim / 8), scale=4)
+    return _model(kb, dim, nn.RotatE(kb.num_relations, dim, gamma=dim / 8), scale=4)[0], _SETTINGS
 
 
 def ntn(kb: KnowledgeBase, dim: int = 50) -> tuple[nn.Model, Settings]:
@@ -32,8 +37,14 @@ def ntn(kb: KnowledgeBase, dim: int = 50) -> tuple[nn.Model, Settings]:
 
 def _model(kb: KnowledgeBase, dim: int, head: nn.Head, scale: float) -> tuple[nn.Model, Settings]:
     require_triples(kb, type(head).__name__)
-    loss = nn.SoftmaxLoss(smoothing=0.1, scale=scale)
-    return nn.Model(nn.LookupEncoder(kb.num_entities, dim), head, loss), _SETTINGS
+    loss = nn.SoftmaxLoss(smoothing=0.02 if _is_small(kb) else 0.1, scale=scale)
+    settings = _SETTINGS.changed(weight_decay=0.15 * _is_small(kb))
+    return nn.Model(nn.LookupEncoder(kb.num_entities, dim), head, loss), settings
+
+
+def _is_small(kb: KnowledgeBase) -> bool:
+    """With so few entities, width costs little, and each is met often enough to be overfitted."""
+    return kb.num_entities < 1000
 
 
 def are_triples(kb: KnowledgeBase) -> bool:

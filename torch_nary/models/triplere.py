@@ -20,7 +20,7 @@ def triplere(
 ) -> tuple[Model, Settings]:
     """Version 1, version 2 with ``u=1``, or PairRE with ``b=0``. Distances grow as ``√dim``."""
     encoder = LookupEncoder(kb.num_entities, dim, std=4.6 / dim)
-    head = _head(kb, dim, gamma=0.36 * dim**0.5, u=u, b=b, dropout=0.25)
+    head = _head(kb, dim, gamma=0.36 * dim**0.5, u=u, b=b, dropout=0.25, spread=u * 12 / dim)
     settings = Settings(
         epochs=30,
         lr=min(2 / dim, 0.05),

@@ -81,7 +81,7 @@ def fit(
         seed: The same seed gives the same result, on the same machine and thread count. Your own
             model has its initial weights already, so seed PyTorch before you build it.
         seeds: How many fits of a named model to make, from ``seed`` on. The first is returned, and
-            its ``record["seeds"]`` has each figure's ``mean`` and ``std`` on test, or else on valid.
+            its ``record["seeds"]`` has each figure's ``mean`` and ``std`` on test, or on valid.
         device: Where to train and predict.
         progress: Whether to show a progress bar on standard error, and for a table with no
             ``test`` facts, how well each column is filled in ``valid``.

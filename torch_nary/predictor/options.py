@@ -32,7 +32,7 @@ def with_options(model: Model, kb: KnowledgeBase, options: dict[str, Any]) -> Mo
             raise unknown("setting", name, [*SETTINGS, *known])
         if not isinstance(value, str if isinstance(known[name], str) else Real):
             raise InputError(f"{name} must be like {known[name]!r}, not {value!r}.")
-        if name in ("dropout", "smoothing") and not 0 <= value < 1:
+        if name in ("dropout", "smoothing") and not 0 <= float(value) < 1:
             raise InputError(f"{name} must be from 0 to below 1, not {value}.")
     try:
         return untrained_like(model, kb, options) if options else model

@@ -60,7 +60,7 @@ def tune(
     best: tuple[float, Predictor | None] = -1.0, None
 
     def run(chosen: dict[str, Any], *callbacks: Callback) -> Predictor:
-        options = fixed | chosen | {"model": model, "seed": seed, "progress": False}
+        options: dict[str, Any] = fixed | chosen | {"model": model, "seed": seed, "progress": False}
         return fit(train, valid, callbacks=callbacks, **options)
 
     def objective(trial: Any) -> float:

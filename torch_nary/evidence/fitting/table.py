@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from torch_nary.data import KnowledgeBase, QueryBatch
-from torch_nary.data.columns import holds_ids
+from torch_nary.data.columns import needs_vectors
 from torch_nary.data.ragged import distinct
 from torch_nary.evaluate import Scorer, fit_scale
 from torch_nary.evidence.evidence import Evidence
@@ -91,7 +91,7 @@ class TableFitting(Fitting):
     def run(self, effort: Effort) -> Evidence:
         """Several members stay as their trials left them: together they have seen every row."""
         kb, members, linked = self.kb, len(self.model.members), _is_linked(self.kb)
-        ids = holds_ids(kb)
+        ids = needs_vectors(kb)
         sizes = self.slices(5, 5 if ids else 2 + (len(kb) < 2000), _MOST // max(members, 2))
         stays = 1 < members <= len(sizes) and self.tried is self.model
         again = not stays or reads_the_facts(self.model)

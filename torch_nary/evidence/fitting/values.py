@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from torch_nary.data import KnowledgeBase, QueryBatch
-from torch_nary.data.columns import continuous_roles, holds_ids
+from torch_nary.data.columns import continuous_roles, needs_vectors
 from torch_nary.data.splits import deal
 from torch_nary.evidence.indexes import Indexes
 from torch_nary.evidence.trials import Stages
@@ -40,7 +40,7 @@ class ValueFitting:
         if not self._facts.kb.vocabulary.forms and not self._facts.kb.is_table:
             return None
         designs = [Design.fit(self._facts, own, ROWS) for own in _relation_sets(self._facts.kb)]
-        if not effort or holds_ids(self._facts.kb):  # Counts and vectors are enough for labels.
+        if not effort or needs_vectors(self._facts.kb):  # Counts and vectors are enough for labels.
             designs = [d for d in designs if d.measured.any() or d.linked.any() or d.texts]
         tables = []
         for design in designs:

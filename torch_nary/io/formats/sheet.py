@@ -1,5 +1,6 @@
 """A table as it was saved, and filling its cells, so that it is written with no other change."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -16,6 +17,8 @@ from torch_nary.data import clean
 from torch_nary.data.schema import as_number
 from torch_nary.io.formats.delimited import Delimited
 from torch_nary.io.formats.values import as_text
+
+_ISO = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 @dataclass(frozen=True)
@@ -84,11 +87,16 @@ def with_cells(sheet: Sheet, cells: Mapping[int, list[Cell]]) -> Sheet:
         rows, labels, chances, evidence, *ends = map(list, zip(*cells[place], strict=True))
         column = body.iloc[:, place]
         typed = not isinstance(sheet.source, Delimited)
-        body.isetitem(place, _filled(column, rows, labels, typed))  # type: ignore[arg-type]
+        # In a column with nothing to go by, a value with an interval is a date or a number.
+        usual = str if not ends[0][0] else datetime if _ISO.match(ends[0][0]) else int
+        body.isetitem(place, _filled(column, rows, labels, typed, usual if typed else str))  # type: ignore[arg-type]
         changed[place] = [*changed.get(place, ()), *rows]
         added = {"probability": np.round(chances, 4), "evidence": evidence}
         if any(ends[0]):
-            low, high = (_filled(column, rows, end, typed).array[rows] for end in ends)
+            low, high = (
+                _filled(column, rows, end, typed, usual if typed else str).array[rows]
+                for end in ends
+            )
             added = {"low": low, "high": high} | added
         for what, values in added.items():
             name = f"{clean(column.name)} {what}"
@@ -110,13 +118,15 @@ def with_mends(sheet: Sheet, labels: Mapping[tuple[int, int], str]) -> Sheet:
     return replace(sheet, body=body, changed=changed)
 
 
-def _filled(column: pd.Series, rows: list[int], labels: Sequence[str], typed: bool) -> pd.Series:
+def _filled(
+    column: pd.Series, rows: list[int], labels: Sequence[str], typed: bool, usual: type = str
+) -> pd.Series:
     """The column with these labels, as values of the kind that it mostly holds."""
     values = column.to_numpy(object, copy=True)
     held = {clean(as_text(value)): value for value in np.delete(values, rows)} if typed else {}
     held.pop("", None)
     kinds = Counter(int if type(value) is float else type(value) for value in held.values())
-    kind = max(kinds, key=lambda kind: (kinds[kind], kind is not str), default=str)
+    kind = max(kinds, key=lambda kind: (kinds[kind], kind is not str), default=usual)
     for row, label in zip(rows, labels, strict=True):
         values[row] = _typed(label, kind) if label not in held else held[label]
     result = pd.Series(values, column.index, dtype=object)

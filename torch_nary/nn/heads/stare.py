@@ -19,7 +19,8 @@ class StarEDecoder(Head):
     r"""The decoder of Galkin et al. (2020), for any open slot.
 
     .. math::
-        \big( W \, \mathrm{mean}(\mathrm{Transformer}(r + s_o, e_1, \dots, q_1, \dots)) \big)^\top e_o
+        \big( W \, \mathrm{mean}(\mathrm{Transformer}(r + s_o, e_1, \dots, q_1, \dots))
+        \big)^\top e_o
 
     :math:`s_o` stands for the open role, so it tells a relation from its inverse, and :math:`q_i`
     for a qualifier. A token's place is the subject's, the object's, or its qualifier's rank.

@@ -31,8 +31,8 @@ class TripleRE(Head):
         b: The factor of the translation. With 0 and ``u=0``, this is PairRE.
         tail_roles: The roles that are subtracted. Needed unless ``u`` is 0.
         dropout: The share of the visible entities' channels to drop in training.
-        spread: If above 0, the role vectors plus ``u`` start uniform within it. With ``u=1`` and the paper's
-            narrow start, every relation starts as a translation, and seldom becomes symmetric.
+        spread: If above 0, the role vectors plus ``u`` start uniform within it. With ``u=1`` and
+            the paper's start, every relation starts as a translation, and seldom turns symmetric.
     """
 
     unit = replayable = True
