@@ -15,7 +15,6 @@ import torch_nary as tn
 from torch_nary.models.recipes import RECIPES
 
 
-
 def load(name):
     if name not in ("umls", "kinships"):
         return tn.datasets.load(name)
@@ -27,7 +26,9 @@ def load(name):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", default="umls")
-    parser.add_argument("--model", nargs="+", default=[*RECIPES["ogbl-wikikg2"], "transh", "transr", "ntn"])
+    parser.add_argument(
+        "--model", nargs="+", default=[*RECIPES["ogbl-wikikg2"], "transh", "transr", "ntn"]
+    )
     parser.add_argument("--trials", type=int, default=20)
     args = parser.parse_args()
     train, valid, test = load(args.data)

@@ -222,6 +222,8 @@ def test_a_seeds_model_is_kept_and_the_form_has_the_tuned_ranges(root, tmp_path,
     }
     form = run_ogb("ogbl-wikikg2", model, tmp_path, lr=0.01, **options, **budget)
     kept, test = tn.load(tmp_path / "seed-0"), load_ogb("ogbl-wikikg2", root)[2]
-    assert kept.evaluate(test)["mrr"] == pytest.approx(form["test_mrr"]["mean"], abs=1e-3)
+    assert official_metrics("ogbl-wikikg2", kept.context.scorer, test)["mrr"] == pytest.approx(
+        form["test_mrr"]["mean"]
+    )
     text = (tmp_path / "submission.md").read_text()
     assert "lr: [0.001, 0.01*]" in text and "officiality: " in text and not len(kept.valid)

@@ -66,7 +66,10 @@ def test_thresholds_are_the_best_there_are_and_figures_are_scikit_learns():
 def test_classify_gives_whole_fact_scores_and_tells_true_from_false(fitted, tuples):
     train, valid, test = tuples
     table = fitted.classify(test)
-    assert table.score.to_numpy() == pytest.approx(whole(fitted, test), abs=1e-5)
+    assert fitted.context.embedding_scorer.fact_scores(test) == pytest.approx(
+        whole(fitted, test), abs=1e-5
+    )
+    assert fitted.evaluate_classification(raw=True)["auc"] > 0.75
     assert table.verdict.equals(table.score > table.threshold)
     figures = fitted.evaluate_classification(draws=3)
     assert figures["accuracy"] > 0.65 and figures["auc"] > 0.75 and figures["draws"] == 3

@@ -85,7 +85,7 @@ def test_dates_that_could_be_either_way_round_are_named_and_can_be_settled():
 def test_a_line_with_a_date_is_a_statement_with_a_time(tmp_path):
     lines = [f"p{i}\tmet\tq{i % 7}\t2014-03-{i % 28 + 1:02}" for i in range(40)]
     (path := tmp_path / "events.txt").write_text("\n".join(["40", *lines]))
-    kb = tn.read(path, layout="statements")
+    kb = tn.read(path)
     assert kb.labels(0) == ("met", [("subject", "p0"), ("object", "q0"), ("time", "2014-03-01")])
     assert len(kb) == 40 and kinds(kb) == {"date": "date"}
 

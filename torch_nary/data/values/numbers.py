@@ -71,6 +71,7 @@ class NumberStyle:
         if self.decimal == "." and not (self.prefix or self.suffix or self.group):
             with suppress(pa.ArrowInvalid):
                 return _finite(labels.cast(pa.float64()))
+        labels = pc.replace_substring_regex(labels, r"^([0-9.,]+)-$", r"-\1")  # As ledgers do.
         minus, prefix, later, digits, power, suffix = pc.extract_regex(labels, _NUMBER).flatten()
         marks = _GAPS + ",."[self.decimal == ","]
         fits = pc.match_substring_regex(digits, _valid(self.decimal))

@@ -16,7 +16,7 @@ _CODE = re.compile(
 )
 _QUANTITY = re.compile(
     r"\b(age|years?|months?|weeks?|days?|hours?|minutes?|count|amount|price|cost|total|qty|quantity"
-    r"|score|weight|height|size|salary|income|distance|time|duration)\b"
+    r"|score|weight|height|size|salary|income|distance|time|duration|date|timestamp)\b"
 )
 _PAIRS = 4000  # Of rows that are compared.
 _COLUMNS = 32  # That they are compared in.

@@ -44,7 +44,8 @@ def read_lines(
     count, notes = np.ones(len(rows)), list[str]()
     if count_column is not None:
         rows, count, notes = take_counts(rows, count_column)
-    rows = rows if layout == "tuples" else _with_time(rows, layout)
+    if layout != "tuples" and (timed := _with_time(rows, layout)) is not rows:
+        rows, layout = timed, "statements"
     if layout is None:
         layout = _detect_layout(rows, triples)
         notes.insert(0, f"Read {rows.origin.name} in the {layout} layout.")
@@ -55,7 +56,10 @@ def read_lines(
 def _with_time(rows: Rows, layout: str | None) -> Rows:
     """The rows with each `s r o date` as `s r o time date`, unless they may be tuples."""
     last = (rows.start + 3)[rows.length == 4]
-    if not len(last) or (not layout and _holds_relations(rows, rows.column == 0)):
+    if not len(last):
+        return rows
+    first, second = (len(np.unique(rows.code[rows.column == j])) for j in (0, 1))
+    if not layout and first <= second and _holds_relations(rows, rows.column == 0):
         return rows
     sample = sampled(rows.labels[np.unique(rows.code[sampled(last)])])
     form = detect_form(sample, day_first=True)

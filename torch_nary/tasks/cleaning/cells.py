@@ -47,14 +47,14 @@ class Cells:
     Attributes:
         code: ``[columns, rows]``, each cell's index among its column's ``labels``, or ``NONE``.
         forms: By name, the columns of quantities and dates.
-        trust: Each row's vote on what its group's true value is.
+        filled: A mask of the cells that are not empty in the table, doubted ones included.
     """
 
     names: list[str]
     code: np.ndarray
     labels: list[list[str]]
     forms: dict[str, Form]
-    trust: np.ndarray
+    filled: np.ndarray
 
     @classmethod
     def of(cls, table: Table, kinds: dict[str, str]) -> Self:
@@ -66,7 +66,7 @@ class Cells:
             columns.append(Column(name, row, own[row], labels))
         forms, _ = column_forms([columns], kinds, ())
         return cls(
-            table.columns, code, [list(column.labels) for column in columns], forms, _trust(code)
+            table.columns, code, [list(column.labels) for column in columns], forms, code != NONE
         )
 
     @classmethod
@@ -82,7 +82,7 @@ class Cells:
             labels.append([vocabulary.entities[e] for e in used.tolist()])
         code = code.repeat(kb.whole_rows.clip(max=_REPEATS), 1)
         names = [vocabulary.roles[role].name for role in roles]
-        return cls(names, code, labels, dict(vocabulary.schema.forms), _trust(code))
+        return cls(names, code, labels, dict(vocabulary.schema.forms), code != NONE)
 
     @cached_property
     def counts(self) -> list[np.ndarray]:
@@ -96,12 +96,12 @@ class Cells:
         for doubt in doubts:
             if doubt.probability > 0.5:
                 code[doubt.column, doubt.row] = NONE
-        return replace(self, code=code, trust=_trust(code))
+        return replace(self, code=code)
 
-
-def _trust(code: np.ndarray) -> np.ndarray:
-    """A row that lacks cells, or had wrong ones, is likelier to be wrong in its others."""
-    return 0.2 + 0.8 * 0.3 ** np.count_nonzero(code == NONE, axis=0)
+    @cached_property
+    def trust(self) -> np.ndarray:
+        """Each row's vote. One that lacks cells, or had wrong ones, is likelier to have more."""
+        return 0.2 + 0.8 * 0.3 ** np.count_nonzero(self.code == NONE, axis=0)
 
 
 def error_rate(wrong: float, cells: float, usual: float = _USUAL) -> float:

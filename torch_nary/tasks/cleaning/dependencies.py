@@ -51,6 +51,7 @@ class Dependency:
         value: Each pair's value.
         count: Each pair's rows.
         votes: The trust in them.
+        filled: Each group's rows that have any value in the table, doubted or not.
         share: For each value, its share of the whole column.
     """
 
@@ -62,6 +63,7 @@ class Dependency:
     value: np.ndarray
     count: np.ndarray
     votes: np.ndarray
+    filled: np.ndarray
     share: np.ndarray
 
     @classmethod
@@ -73,8 +75,11 @@ class Dependency:
         pair, filled = np.full(len(own), NONE), (group != NONE) & (own != NONE)
         pairs, pair[filled], count = np.unique((group << 32 | own)[filled], False, True, True)
         votes = np.bincount(pair[filled], cells.trust[filled], len(pairs))
+        rows = np.bincount(group[cells.filled[target] & (group != NONE)])
         share = cells.counts[target] / max(cells.counts[target].sum(), 1)
-        return cls(target, key, group, pair, pairs >> 32, pairs & 0xFFFFFFFF, count, votes, share)
+        return cls(
+            target, key, group, pair, pairs >> 32, pairs & 0xFFFFFFFF, count, votes, rows, share
+        )
 
     @cached_property
     def size(self) -> np.ndarray:
@@ -147,7 +152,7 @@ class Dependency:
 
     def usual(self, cells: Cells, row: int) -> tuple[str, str]:
         """The commonest value in a row's group, and a sentence that counts it."""
-        top, size = self.top[self.group[row]], self.size[self.group[row]]
+        top, size = self.top[self.group[row]], self.filled[self.group[row]]
         label = cells.labels[self.target][self.value[top]]
         where = (
             f"{cells.names[c]} is {quoted(cells.labels[c][cells.code[c, row]], 40)}"
