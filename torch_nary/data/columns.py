@@ -16,6 +16,7 @@ _FEWEST = 20  # Cells. In a shorter column, values may fail to recur by chance.
 _WORDS = 5  # In a label, on average, from which it is a sentence and no name.
 _MANY = 20_000  # Distinct values.
 _IDS = 100  # Distinct labels.
+_AMPLE = 500  # Rows per label. With more, counting says all that a vector could.
 _WIDE = 7  # Columns.
 _TINY, _LONG = 500, 20_000  # Rows.
 
@@ -48,7 +49,7 @@ def needs_vectors(kb: KnowledgeBase) -> bool:
     kinds = kb.vocabulary.role_type
     labels = fillers(kb)[1][~np.isin(kinds, list(kb.vocabulary.forms))]
     wide = kb.arity.mean() > _WIDE and len(kb) < _LONG
-    return bool(labels.max(initial=0) >= _IDS and not wide)
+    return bool(labels.max(initial=0) >= max(_IDS, len(kb) / _AMPLE) and not wide)
 
 
 def unpredictable(kb: KnowledgeBase) -> dict[int, str]:

@@ -77,6 +77,8 @@ def _for_table(kb: KnowledgeBase, dim: int | None, effort: str) -> tuple[Model, 
             epochs=int(epochs), batch_size=int(batch) + 1, passes=2, negatives=256, lr=0.04
         )
         return _ensemble(kb, 2, dim or 32, smoothing=0.1), settings
+    if kb.vocabulary.forms:  # Most candidates of a value are no anchors, and teach nothing.
+        settings = settings.changed(negatives=256, epochs=-(-settings.epochs // 2))
     dim = dim or (64 if kb.num_entities < 2000 else 128 if kb.num_entities < 500_000 else 32)
     return _ensemble(kb, members, dim, smoothing=0.1), settings
 

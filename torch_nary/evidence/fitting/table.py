@@ -184,6 +184,7 @@ def _is_linked(kb: KnowledgeBase) -> bool:
     """Whether a table is a graph too: columns share a type, or it is narrow and holds ids."""
     vocabulary = kb.vocabulary
     first = np.unique(role_columns(vocabulary), return_index=True)[1]
+    first = first[~np.isin(vocabulary.role_type[first], list(vocabulary.forms))]
     kinds, relations = vocabulary.role_type[first], vocabulary.role_relation[first]
     sizes = vocabulary.num_candidates[first]
     shared = np.bincount(kinds)[kinds] > 1
