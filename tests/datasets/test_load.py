@@ -37,7 +37,8 @@ def test_benchmarks_have_their_published_counts(benchmarks, name):
         name
     ]
     assert words is valid.vocabulary is test.vocabulary
-    assert tn.read(benchmarks / name / "valid.txt").vocabulary.layout == BENCHMARKS[name].layout
+    if not BENCHMARKS[name].first_day:  # Four columns of ids could be anything.
+        assert tn.read(benchmarks / name / "valid.txt").vocabulary.layout == BENCHMARKS[name].layout
 
 
 def test_checksums_are_the_files(benchmarks):

@@ -38,7 +38,6 @@ Result = TypeVar("Result")
 _VALID = 4_000  # The most valid queries that the few weights are set on.
 _SEEN = 200_000  # About how many lists a reranker meets in training, repeats included.
 _NODES = 100_000_000  # The most nodes of the network's training subgraphs, of 8 bytes each.
-_VALUES = 0.25  # The share of the training queries for numbers and dates that is kept.
 _ODDS = 0.5  # Linked answers are thinned out if valid has at most this share of their odds.
 
 
@@ -263,10 +262,8 @@ class GraphFitting(Fitting):
         queries = QueryBatch.of_slots(
             kb, rng.permutation(kb.slots_of(facts[: 2 * limit]))[: 2 * limit]
         )
-        if (values := kb.vocabulary.measured[queries.open_role]).any() and not values.all():
-            # Values are easy to learn to rank, and those that seldom recur are never ranked.
-            share = np.where(self.facts.continuous[queries.open_role], 0, _VALUES)
-            queries = queries.select(~values | (rng.random(len(queries)) < share))
+        if (continuous := self.facts.continuous[queries.open_role]).any() and not continuous.all():
+            queries = queries.select(~continuous)
         if self.partial:
             some = queries.select(rng.random(len(queries)) < PARTIAL)
             thin = some.keeping(rng.random(len(some.role)) >= rng.random(len(some))[some.query])

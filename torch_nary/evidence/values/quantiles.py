@@ -15,6 +15,7 @@ LOW, MEDIAN, HIGH = 1, 4, 7
 NORMAL = np.array([NormalDist().inv_cdf(level) for level in LEVELS])
 
 _STRETCHES = np.geomspace(0.25, 4, 81)
+_HELD = 0.78  # All members, with all rows, do a little better than one in its trial.
 _FEW = 30  # Examples. With so many, an interval's stretch is taken half-way.
 
 
@@ -117,7 +118,7 @@ def stretch_for(quantiles: np.ndarray, truth: np.ndarray, step: float) -> float:
     median = quantiles[:, MEDIAN, None]
     low, high = (median + _STRETCHES * (quantiles[:, k, None] - median) for k in (LOW, HIGH))
     inside = ((low - step / 2 <= truth[:, None]) & (truth[:, None] <= high + step / 2)).mean(0)
-    best = _STRETCHES[(abs(inside - 0.8) + 0.01 * abs(np.log(_STRETCHES))).argmin()]
+    best = _STRETCHES[(abs(inside - _HELD) + 0.01 * abs(np.log(_STRETCHES))).argmin()]
     return float(best ** (len(truth) / (len(truth) + _FEW)))
 
 
