@@ -218,7 +218,9 @@ def test_a_listed_scorer_is_weighed_and_saved(layout, monkeypatch, tmp_path):
     monkeypatch.setitem(SCORERS, "parity", Parity)
     (predictor := tn.fit(*parts, **options)).save(tmp_path)
     assert predictor.evidence.panel.weight.item() > 1
-    assert tn.load(tmp_path).evaluate()["mean_rank"] == predictor.evaluate()["mean_rank"] < 20  # Of 60.
+    assert (
+        tn.load(tmp_path).evaluate()["mean_rank"] == predictor.evaluate()["mean_rank"] < 20
+    )  # Of 60.
     monkeypatch.delitem(SCORERS, "parity")
     with pytest.raises(tn.InputError, match="scorer 'parity'"):
         tn.load(tmp_path)

@@ -50,6 +50,7 @@ def test_the_seed_decides_the_result(name):
     kb = random_triples(facts=2000, entities=500)  # Enough for kernels to run on several threads.
     state = torch.get_rng_state()
     options = {**QUICK, "epochs": 1, "dim": 32, "negatives": 64}
+    options |= {"effort": "quick"} if name == "default" else {}
     first, again, other = (tn.fit(kb, model=name, seed=s, **options).model for s in (1, 1, 2))
     assert_close(first.state_dict(), again.state_dict(), atol=0, rtol=0)
     assert not torch.equal(next(first.parameters()), next(other.parameters()))

@@ -96,3 +96,11 @@ def test_inspect_suggests_a_key_under_another_name():
     tables = {"orders": orders, "shippers": shippers}
     assert [j["option"] for j in summarize([tn.read(tables)])["joins"]] == ["shipVia=shipperID"]
     assert summarize([tn.read(tables, types={"shipVia": "shipperID"})])["joins"] == []
+
+
+def test_values_and_numbers_that_are_labels_are_written_and_read_back(tmp_path):
+    lines = [(f"p{i}", name, f"{i}.5") for i in range(20) for name in ("age", "height")]
+    table = pd.DataFrame({"version": [f"1.{n}" for n in range(1, 30)], "size": np.arange(29) / 7})
+    for kb in (tn.read(lines, layout="statements"), tn.read(table, kinds={"version": "label"})):
+        again = tn.read(tmp_path / "out.tsv", **kb.write(tmp_path / "out.tsv"))
+        assert kinds(again) == kinds(kb) != {} and again.num_entities == kb.num_entities

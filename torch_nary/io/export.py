@@ -77,6 +77,8 @@ def _as_frame(kb: KnowledgeBase) -> tuple[pd.DataFrame, dict[str, Any]]:
     if kb.is_table:
         used = [vocabulary.roles[role] for role in distinct(kb.role)]
         options["types"] = {role.name: vocabulary.types[role.type] for role in used}
+        if plain := _numbers_as_labels(kb):
+            options["kinds"] = dict.fromkeys(plain, "label")
         if markers := sorted(MARKERS.intersection(vocabulary.entities + vocabulary.relations)):
             options["not_missing"] = markers
         if schema.relation_column or len(distinct(kb.relation)) > 1:
@@ -107,6 +109,16 @@ def _as_frame(kb: KnowledgeBase) -> tuple[pd.DataFrame, dict[str, Any]]:
     if kb.rows is not None:
         frame = frame.loc[frame.index.repeat(kb.rows)].reset_index(drop=True)
     return frame, options
+
+
+def _numbers_as_labels(kb: KnowledgeBase) -> list[str]:
+    """The columns of labels that start with a digit, and so might be read as values."""
+    vocabulary, (roles, first) = kb.vocabulary, np.unique(kb.role, return_index=True)
+    return [
+        vocabulary.roles[role].name
+        for role, entity in zip(roles, kb.entity[first], strict=True)
+        if not vocabulary.measured[role] and vocabulary.entities[entity][0].isdigit()
+    ]
 
 
 def _role_columns(kb: KnowledgeBase) -> dict[str, np.ndarray]:
@@ -156,7 +168,9 @@ def _check_graph(kb: KnowledgeBase) -> None:
         raise InputError(
             f"These facts cannot be written as {vocabulary.layout}, which have {need}."
         )
-    if len(set(vocabulary.entities)) < len(vocabulary.entities):
+    pairs = zip(vocabulary.entities, vocabulary.entity_types, strict=True)
+    named = [label for label, kind in pairs if kind not in vocabulary.forms]
+    if len(set(named)) < len(named):
         raise InputError(
             f"Entities of two types share a label here, and {vocabulary.layout} have no types."
         )

@@ -52,9 +52,11 @@ def nearest_in_interval(
             if vocabulary.measured[role]
             else f"where {slot_in_words(vocabulary, role, int(key))}"
         )
-        sentences[q] = f"{start} in {share} {which}"
+        if 3 * right >= cases:
+            sentences[q] = f"{start} in {share} {which}"
     return [
-        own or f"estimated from the other {noun(facts.kb, relation, 2)}"
+        own
+        or f"estimated from how the values of the other {noun(facts.kb, relation, 2)} go together"
         for own, relation in zip(sentences, queries.relation.tolist(), strict=True)
     ]
 

@@ -91,7 +91,8 @@ def with_cells(sheet: Sheet, cells: Mapping[int, list[Cell]]) -> Sheet:
         usual = str if not ends[0][0] else datetime if _ISO.match(ends[0][0]) else int
         body.isetitem(place, _filled(column, rows, labels, typed, usual if typed else str))  # type: ignore[arg-type]
         changed[place] = [*changed.get(place, ()), *rows]
-        added = {"probability": np.round(chances, 4), "evidence": evidence}
+        rounded = [round(p, 4) or float(f"{p:.1g}") for p in map(float, chances)]
+        added = {"probability": rounded, "evidence": evidence}
         if any(ends[0]):
             low, high = (
                 _filled(column, rows, end, typed, usual if typed else str).array[rows]
@@ -134,6 +135,8 @@ def _filled(
         kept = result.astype(column.dtype)
     except (TypeError, ValueError, OverflowError):
         return result
+    if column.dtype.kind == "f" and usual is int and all(type(x) is not str for x in values[rows]):
+        return kept  # An estimate needs no more digits than its column has.
     # A cast may also round a value, or lose one that is not among a column's categories.
     return kept if (kept.iloc[rows].astype(object) == result.iloc[rows]).all() else result
 

@@ -25,6 +25,7 @@ _ALPHAS = np.geomspace(0.1, 3000, 10)
 _ROUNDS = 25
 _HOLDS = 0.8  # A rule has at least this share of its rows in groups of one true value,
 _ROWS = 20  # and is borne out by so many rows.
+_SLIPS = 0.05  # The highest error rate of a rule with several key columns.
 _KEY = 3  # The most columns.
 
 
@@ -139,7 +140,8 @@ class Dependency:
         borne = constant @ (size - 1).clip(min=0)
         if borne < max(_HOLDS * (size - 1).clip(min=0).sum(), _ROWS):
             return None
-        return Fit(true, constant)
+        # Among the many sets of columns, some look like a rule with many errors by chance.
+        return Fit(true, constant) if len(self.key) == 1 or rate < _SLIPS else None
 
     def expected(self, rows: np.ndarray, value: np.ndarray) -> np.ndarray:
         """How much likelier than usual the other rows of each row's group make a ``value``."""
@@ -217,7 +219,7 @@ def missed_cells(cells: Cells, empty: np.ndarray, found: list[Dependency]) -> li
 
     Each cell takes the first of the dependencies that has something to say.
     """
-    doubts, left = [], empty.copy()
+    doubts, left = [], empty & (empty.mean() < 0.5)  # A column that is mostly empty is optional.
     for own in found:
         if not own.fit and not own.is_property:
             continue

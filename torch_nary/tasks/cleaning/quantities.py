@@ -34,11 +34,17 @@ class Guess(NamedTuple):
 
 
 def coordinates(cells: Cells) -> np.ndarray:
-    """``[columns, rows]``: the number or the date in each cell of a column of values, or NaN."""
+    """``[columns, rows]``: the number or the date in each cell of a column of values, or NaN.
+
+    A zero that recurs, or a value in a third of the cells, is left out. It means "none" or "the
+    usual", and says nothing about how large the others may be.
+    """
     values = np.full(cells.code.shape, np.nan)
     for j, name in enumerate(cells.names):
         if form := cells.forms.get(name):
-            values[j] = np.append(form.read(cells.labels[j]), np.nan)[cells.code[j]]
+            own, share = form.read(cells.labels[j]), cells.counts[j] / max(cells.counts[j].sum(), 1)
+            own[share > np.where(own == 0, 0.02, 1 / 3)] = np.nan
+            values[j] = np.append(own, np.nan)[cells.code[j]]
     return values
 
 
@@ -57,7 +63,7 @@ def outliers(
         far = abs(_scaled(own[rows], guess.logged) - guess.centre[rows]) > _FAR * guess.spread
         for row in rows[far].tolist():
             meant, ways = _slips(own[row], form)
-            slips = guess.density(meant, row) * ways
+            slips = guess.density(meant, row) * ways * ((meant > 0) | (not guess.logged))
             swap = plain.density(own[row], row) * (guess is not plain)
             odds = np.array([slips.sum(), swap]) / guess.density(own[row], row).clip(min=1e-150)
             centre = np.exp(guess.centre[row]) if guess.logged else guess.centre[row]
