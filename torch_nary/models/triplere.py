@@ -1,5 +1,7 @@
 """TripleRE and PairRE, on free entity vectors or on NodePiece."""
 
+from dataclasses import replace
+
 from torch_nary.data import SHARED, KnowledgeBase
 from torch_nary.files import cache_folder
 from torch_nary.nn import (
@@ -20,7 +22,8 @@ def triplere(
 ) -> tuple[Model, Settings]:
     """Version 1, version 2 with ``u=1``, or PairRE with ``b=0``. Distances grow as ``√dim``."""
     encoder = LookupEncoder(kb.num_entities, dim, std=4.6 / dim)
-    head = _head(kb, dim, gamma=0.36 * dim**0.5, u=u, b=b, dropout=0.25, spread=u * 12 / dim)
+    spread = u * 12 / dim if kb.num_entities < 1000 or _symmetric_share(kb) > 0.2 else 0.0
+    head = _head(kb, dim, gamma=0.36 * dim**0.5, u=u, b=b, dropout=0.25, spread=spread)
     settings = Settings(
         epochs=30,
         lr=min(2 / dim, 0.05),
@@ -45,6 +48,14 @@ def tail_roles(kb: KnowledgeBase) -> list[int]:
     """Each relation's second role."""
     own = kb.vocabulary.own_roles
     return [roles[1] for relation, roles in own.items() if relation != SHARED and len(roles) > 1]
+
+
+def _symmetric_share(kb: KnowledgeBase) -> float:
+    """Of some facts, the share that also hold with their first and last entity exchanged."""
+    some = kb.select(slice(None, None, len(kb) // 10_000 + 1))
+    first, last, entity = some.ptr[:-1], some.ptr[1:] - 1, some.entity.copy()
+    entity[first], entity[last] = some.entity[last], some.entity[first]
+    return float(replace(some, entity=entity).among(kb).mean())
 
 
 def _head(kb: KnowledgeBase, dim: int, **options: float) -> TripleRE:
