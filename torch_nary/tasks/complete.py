@@ -103,10 +103,7 @@ def complete(
         else:
             measured = vocabulary.measured[missing.queries.open_role]
             cells = _answered(context, missing.select(~measured), min_probability, said)
-            for place in np.unique(missing.place[measured]).tolist():
-                own = missing.select(measured & (missing.place == place))
-                if found := _estimated(context, table, own, min_probability):
-                    cells[place] = found
+            cells |= _estimated_columns(context, table, missing.select(measured), min_probability)
             if unsure := len(missing.queries) - sum(map(len, cells.values())):
                 why = f"being below {min_probability:g}" if min_probability else "with no candidate"
                 said.append(f"Cells that stay empty, {why}: {unsure:,}.")
@@ -146,6 +143,19 @@ def _answered(
     return cells
 
 
+def _estimated_columns(
+    context: Context, table: Table, missing: MissingCells, least: float
+) -> dict[int, list[Cell]]:
+    """The numbers and dates that have at least this probability, by column."""
+    if not len(missing.row):
+        return {}
+    table, cells = without_missing(table, context.vocabulary.schema), {}
+    for place in np.unique(missing.place).tolist():
+        if found := _estimated(context, table, missing.select(missing.place == place), least):
+            cells[place] = found
+    return cells
+
+
 def _estimated(context: Context, table: Table, missing: MissingCells, least: float) -> list[Cell]:
     """The cells of one column of values, written as the table writes its own."""
     vocabulary, found = context.vocabulary, estimate(context, missing.queries)
@@ -156,7 +166,7 @@ def _estimated(context: Context, table: Table, missing: MissingCells, least: flo
     )
     name, _, kind = vocabulary.roles[missing.queries.open_role[0]]
     form = vocabulary.forms[kind]
-    own = read_column(without_missing(table, vocabulary.schema), name, vocabulary.schema).labels
+    own = read_column(table, name, vocabulary.schema).labels
     form = form.as_in(own, finer=True)
     labels, *ends = (form.write(np.nan_to_num(values)) for values in (value, low, high))
     written = [a if a == b else f"from {a} to {b}" for a, b in zip(*ends, strict=True)]

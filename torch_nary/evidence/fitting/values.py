@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from torch_nary.data import KnowledgeBase, QueryBatch
-from torch_nary.data.columns import continuous_roles, needs_vectors
+from torch_nary.data.columns import needs_vectors
 from torch_nary.data.splits import deal
 from torch_nary.evidence.indexes import Indexes
 from torch_nary.evidence.trials import Stages
@@ -37,9 +37,7 @@ class ValueFitting:
 
     def run(self, effort: float, stages: Stages, share: float) -> ValueModel | None:
         """``effort`` scales the network's training. The fit takes this ``share`` of the stages."""
-        if not self._facts.kb.vocabulary.forms and not self._facts.kb.is_table:
-            return None
-        designs = [Design.fit(self._facts, own, ROWS) for own in _relation_sets(self._facts.kb)]
+        designs = [Design.fit(self._facts, own, ROWS) for own in _relation_sets(self._facts)]
         if not effort or needs_vectors(self._facts.kb):  # Counts and vectors are enough for labels.
             designs = [d for d in designs if d.measured.any() or d.linked.any() or d.texts]
         tables = []
@@ -149,9 +147,10 @@ def few_slices(kb: KnowledgeBase, rng: np.random.Generator) -> list[np.ndarray]:
     )
 
 
-def _relation_sets(kb: KnowledgeBase) -> list[np.ndarray]:
+def _relation_sets(facts: Indexes) -> list[np.ndarray]:
     """The relations of each table. In a graph, each one with values that seldom recur."""
+    kb = facts.kb
     relations = np.unique(
-        kb.relation if kb.is_table else kb.relation[kb.fact[continuous_roles(kb)[kb.role]]]
+        kb.relation if kb.is_table else kb.relation[kb.fact[facts.continuous[kb.role]]]
     )
     return [relations] if kb.vocabulary.schema.relation_column else list(relations[:, None])

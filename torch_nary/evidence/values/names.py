@@ -7,6 +7,8 @@ from torch import Tensor
 from torch.nn import Buffer
 
 from torch_nary.data import KnowledgeBase, QueryBatch, Vocabulary
+from torch_nary.data.ragged import pointers
+from torch_nary.data.roles import fillers
 from torch_nary.data.values.form import sampled
 from torch_nary.evidence.fact_scorer import FactScorer
 from torch_nary.evidence.indexes import Indexes
@@ -66,10 +68,10 @@ def _visible(x: Tensor, queries: QueryBatch) -> Tensor:
 
 def _usual(x: Tensor, kb: KnowledgeBase) -> Tensor:
     """Each role's mean vector, over its distinct entities."""
-    pairs = np.unique(kb.role << 32 | kb.entity)
-    starts = torch.from_numpy((pairs >> 32).searchsorted(np.arange(kb.num_roles)))
+    pairs, count = fillers(kb)
+    starts = torch.from_numpy(pointers(count)[:-1])
     total = F.embedding_bag(torch.from_numpy(pairs & 0xFFFFFFFF), x, starts, mode="sum")
-    return total / torch.from_numpy(np.bincount(pairs >> 32, minlength=kb.num_roles) + 10)[:, None]
+    return total / torch.from_numpy(count + 10)[:, None]
 
 
 def _vectors(facts: Indexes) -> Tensor:
